@@ -1,0 +1,81 @@
+"""Scoring against explicit prototypes: the library's matrix product in tiles, with a backend's kernel on each."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ._arrays import FLOAT_BYTES, Array, cast, dtype_name, namespace
+from ._checks import require_memory
+from ._head import Backend, Head
+from ._portable import biased, unit_rows
+
+TILE = 2**23  # scores held at once: 32 MB in float32, a product long enough to hide the calls around it
+TILE_ROWS = 2**11  # the fewest rows a tile has, if there are that many: a product reuses each prototype this often
+
+
+class Explicit:
+    """Scores rows against (C, d) prototypes, which come in the rows' compute type."""
+
+    def __init__(self, prototypes: Array, backend: Backend, normalize: bool) -> None:
+        self.prototypes = unit_rows(prototypes) if normalize else prototypes
+        self.backend = backend
+        self.xp = namespace(prototypes)
+
+    def project(self, x: Array, head: Head) -> Array:
+        shape, itemsize = (x.shape[0], self.prototypes.shape[0]), FLOAT_BYTES[dtype_name(self.prototypes.dtype)]
+        require_memory(shape, itemsize, x, "predict, topk and logsumexp never hold all the scores")
+        rows = self._features(x, head)
+        with np.errstate(all="ignore"):
+            return cast(biased((rows if head.radius == 1 else head.radius * rows) @ self.prototypes.T, head), x.dtype)
+
+    def predict(self, x: Array, head: Head, check: bool) -> tuple[Array, bool]:
+        _, indices, finite = self.topk(x, head, 1, check)
+        return indices[:, 0], finite
+
+    def topk(self, x: Array, head: Head, n: int, check: bool) -> tuple[Array, Array, bool]:
+        values, indices, finite = zip(*(self._best(rows, head, n, check) for rows in self._bands(x, head)), strict=True)
+        return self._join(values, 0), self._join(indices, 0), all(finite)
+
+    def logsumexp(self, x: Array, head: Head) -> Array:
+        bands = []
+        for rows in self._bands(x, head):
+            parts = [self.backend.logsumexp(scores, tile) for _, scores, tile in self._tiles(rows, head)]
+            bands.append(
+                self.backend.logsumexp(self.xp.stack(parts, axis=1), Head(simplex=False)) if parts[1:] else parts[0]
+            )
+        return self._join(tuple(bands), 0)
+
+    def _best(self, rows: Array, head: Head, n: int, check: bool) -> tuple[Array, Array, bool]:
+        """The n best of each tile compete with the n best so far, which stand first and so win ties."""
+        finite, values, indices = True, None, None
+        for first, scores, tile in self._tiles(rows, head):
+            found, at, ok = self.backend.topk(scores, tile, min(n, scores.shape[1]), check)
+            if first:
+                found, at = self._join((values, found), 1), self._join((indices, at + first), 1)
+                found, winners, _ = self.backend.topk(found, Head(simplex=False), min(n, found.shape[1]), False)
+                at = self.xp.take_along_axis(at, winners, axis=1)
+            finite, values, indices = finite and ok, found, at
+        return values, indices, finite
+
+    def _features(self, x: Array, head: Head) -> Array:
+        x = cast(x, self.prototypes.dtype)
+        return unit_rows(x) if head.normalize else x
+
+    def _bands(self, x: Array, head: Head) -> Iterator[Array]:
+        """The rows of x, a tile's height at a time; one empty band if there are none."""
+        classes, features = self.prototypes.shape
+        height = max(1, min(max(TILE_ROWS, TILE // classes), TILE // features))
+        for first in range(0, max(x.shape[0], 1), height):
+            yield self._features(x[first : min(first + height, x.shape[0]), :], head)
+
+    def _tiles(self, rows: Array, head: Head) -> Iterator[tuple[int, Array, Head]]:
+        """Each tile's first class, its inner products, and the head that turns those into logits."""
+        classes, width = self.prototypes.shape[0], max(1, TILE // max(rows.shape[0], 1))
+        for first in range(0, classes, width):
+            columns = slice(first, min(first + width, classes))
+            with np.errstate(all="ignore"):
+                scores = cast(rows @ self.prototypes[columns, :].T, rows.dtype)  # autocast may narrow a product
+            yield first, scores, Head(head.radius, False, None if head.bias is None else head.bias[columns], False)
+
+    def _join(self, parts: tuple[Array, ...], axis: int) -> Array:
+        return self.xp.concat(parts, axis=axis) if parts[1:] else parts[0]

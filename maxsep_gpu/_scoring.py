@@ -1,0 +1,189 @@
+"""The public scoring functions. Each validates, picks a backend, and restores the leading axes."""
+
+from typing import Any, Literal, NamedTuple, NoReturn
+
+import numpy as np
+
+from . import _dispatch
+from ._arguments import as_given, as_head, as_prototypes, as_rows, as_target, check_bias
+from ._arrays import Array, as_array, is_traced, namespace, on_device
+from ._checks import integer, positive
+from ._explicit import Explicit
+from ._head import Backend, Head
+from ._portable import all_finite
+
+
+class TopK(NamedTuple):
+    """The best logits of each row, best first, and their classes."""
+
+    values: Array
+    indices: Array
+
+
+def project(
+    x: Array,
+    prototypes: Array | None = None,
+    *,
+    radius: float = 1.0,
+    normalize: bool = False,
+    bias: Array | None = None,
+) -> Array:
+    """The logits `radius * <x, prototype> + bias`.
+
+    Args:
+        x: (..., d) embeddings. Their library and device pick the backend, and the result keeps both.
+        prototypes: (C, d) class vectors, or None for the simplex of C = d + 1 classes, which needs no matrix.
+        radius: a positive factor.
+        normalize: score by cosine instead of inner product. A zero row scores 0.
+        bias: (C,), with -inf for classes that are not active.
+
+    Returns:
+        (..., C), in the float type of x.
+    """
+    x = as_array(x, "x")
+    with on_device(x):
+        scorer, rows, head, _ = _prepare(x, prototypes, radius, normalize, bias)
+        return as_given(scorer.project(rows, head), x)
+
+
+def backproject(w: Array, *, radius: float = 1.0) -> Array:
+    """`radius * w @ prototypes(k)` without the matrix: the adjoint of `project`, from (..., k+1) to (..., k)."""
+    w = as_array(w, "w")
+    with on_device(w):
+        rows = as_rows(w, "w", least=2)
+        return as_given(_dispatch.backend(rows).backproject(rows, positive(radius, "radius")), w)
+
+
+def predict(
+    x: Array,
+    prototypes: Array | None = None,
+    *,
+    radius: float = 1.0,
+    normalize: bool = False,
+    bias: Array | None = None,
+    check_finite: bool = True,
+) -> Array:
+    """The class of each row's largest logit, shape (...,). Equal logits go to the lowest class.
+
+    The arguments are those of `project`. A row with a NaN or an infinity is a ValueError, unless `check_finite=False`
+    skips that check and the wait for the GPU that it needs.
+    """
+    x = as_array(x, "x")
+    with on_device(x):
+        scorer, rows, head, _ = _prepare(x, prototypes, radius, normalize, bias)
+        indices, finite = scorer.predict(rows, head, _checking(check_finite, rows, prototypes, head))
+        if not finite:
+            _raise_non_finite(x, scorer, rows, head)
+        return as_given(indices, x)
+
+
+def topk(
+    x: Array,
+    n: int,
+    prototypes: Array | None = None,
+    *,
+    radius: float = 1.0,
+    normalize: bool = False,
+    bias: Array | None = None,
+    check_finite: bool = True,
+) -> TopK:
+    """Each row's n largest logits and their classes, best first, each of shape (..., n).
+
+    The other arguments are those of `predict`. Past the active classes the values are -inf and the classes still real.
+    """
+    x, n = as_array(x, "x"), integer(n, "n", least=1)
+    with on_device(x):
+        scorer, rows, head, classes = _prepare(x, prototypes, radius, normalize, bias)
+        if n > classes:
+            raise ValueError(f"n must be at most the number of classes, {classes}, got {n}")
+        values, indices, finite = scorer.topk(rows, head, n, _checking(check_finite, rows, prototypes, head))
+        if not finite:
+            _raise_non_finite(x, scorer, rows, head)
+        return TopK(as_given(values, x), as_given(indices, x))
+
+
+def logsumexp(
+    x: Array,
+    prototypes: Array | None = None,
+    *,
+    radius: float = 1.0,
+    normalize: bool = False,
+    bias: Array | None = None,
+) -> Array:
+    """`log(sum(exp(logits)))` of each row, shape (...,), in float32 or wider. The arguments are those of `project`."""
+    x = as_array(x, "x")
+    with on_device(x):
+        scorer, rows, head, _ = _prepare(x, prototypes, radius, normalize, bias)
+        return as_given(scorer.logsumexp(rows, head), x)
+
+
+def cross_entropy(
+    x: Array,
+    labels: Array,
+    *,
+    radius: float = 1.0,
+    normalize: bool = False,
+    bias: Array | None = None,
+    weight: Array | None = None,
+    label_smoothing: float = 0.0,
+    ignore_index: int = -100,
+    reduction: Literal["mean", "sum", "none"] = "mean",
+) -> Array:
+    """torch's `cross_entropy` of `project(x, ...)` with the classes on the last axis, without writing the logits.
+
+    Args:
+        x: (..., k) features for the k + 1 classes of the simplex.
+        labels: (...,) integers. One out of range is a ValueError on the host, and a NaN loss on a GPU or when traced.
+        weight: (k + 1,) class weights.
+        label_smoothing: the share of the target spread over all classes. With a bias of -inf the loss is infinite.
+        ignore_index: the label of rows that count for nothing.
+        reduction: the weighted mean, the sum, or each row's loss.
+    """
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', got {reduction!r}")
+    x = as_array(x, "x")
+    with on_device(x):
+        rows = as_rows(x, "x")
+        head = as_head(rows, rows.shape[1] + 1, radius, normalize, bias)
+        target = as_target(x, rows, labels, weight, label_smoothing, ignore_index)
+        losses, shares = _dispatch.backend(rows).cross_entropy(rows, head, target)
+        if reduction == "none":
+            return as_given(losses, x)
+        xp = namespace(x)
+        if reduction == "sum":
+            return xp.sum(losses)
+        with np.errstate(invalid="ignore"):  # as in torch, the mean of no rows is NaN
+            return xp.sum(losses) / xp.sum(shares)
+
+
+def _prepare(
+    x: Array, prototypes: Any, radius: Any, normalize: Any, bias: Any
+) -> tuple[Backend | Explicit, Array, Head, int]:
+    """What scores, the rows, the head and the number of classes."""
+    rows = as_rows(x, "x")
+    if prototypes is not None:
+        prototypes = as_prototypes(prototypes, rows)
+    classes = rows.shape[1] + 1 if prototypes is None else prototypes.shape[0]
+    head, backend = as_head(rows, classes, radius, normalize, bias), _dispatch.backend(rows)
+    return backend if prototypes is None else Explicit(prototypes, backend, head.normalize), rows, head, classes
+
+
+def _checking(check_finite: bool, rows: Array, prototypes: Any, head: Head) -> bool:
+    """Whether the rows can and should be checked; if so, check the bias now."""
+    if not check_finite or is_traced(rows) or is_traced(prototypes) or is_traced(head.bias):
+        return False
+    check_bias(head.bias)
+    return True
+
+
+def _raise_non_finite(x: Array, scorer: Backend | Explicit, rows: Array, head: Head) -> NoReturn:
+    """Name the first row that a selection found non-finite, by bisection: the kernels only raise a flag."""
+    if isinstance(scorer, Explicit) and not all_finite(scorer.prototypes):
+        raise ValueError("prototypes hold a NaN or an infinity; remove or replace those classes")
+    first, stop = 0, rows.shape[0]
+    while stop - first > 1:
+        middle = (first + stop) // 2
+        first, stop = (middle, stop) if scorer.predict(rows[first:middle, :], head, True)[1] else (first, middle)
+    position = first if x.ndim <= 2 else tuple(int(i) for i in np.unravel_index(first, x.shape[:-1]))
+    cause = "is too large to score in its float type" if all_finite(rows[first, :]) else "holds a NaN or an infinity"
+    raise ValueError(f"row {position} of x {cause}; clean it, or pass check_finite=False to score the other rows")

@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+from .backends import CPU_BACKENDS, GPU_BACKENDS, Library
+
+# The first example of a test may compile a kernel, so no deadline can hold.
+relaxed = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=25, derandomize=True, **relaxed)
+settings.register_profile("long", max_examples=500, **relaxed)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(scope="session", params=CPU_BACKENDS + GPU_BACKENDS)
+def lib(request):
+    """Each array library in turn."""
+    return Library.load(request.param)
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    if not os.environ.get("MAXSEP_DATA"):
+        pytest.skip("set MAXSEP_DATA to the folder that holds banking77.npz and xlsa17/")
+    return Path(os.environ["MAXSEP_DATA"])
+
+
+@pytest.fixture(scope="session")
+def banking77(data_folder):
+    with np.load(data_folder / "banking77.npz") as arrays:
+        return dict(arrays)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return forbid_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return forbid_skip((yield))
+
+
+def forbid_skip(report):
+    """With MAXSEP_NO_SKIPS=1, as in CI, only a test that needs a GPU may skip."""
+    skipped = report.skipped and not hasattr(report, "wasxfail")
+    if skipped and os.environ.get("MAXSEP_NO_SKIPS") == "1" and "needs a GPU" not in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"skips are forbidden here: {report.longrepr}"
+    return report
