@@ -12,6 +12,7 @@ DType: TypeAlias = Any
 Namespace: TypeAlias = Any
 
 FLOAT_BYTES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
+_ANYWHERE = nullcontext()
 
 
 def is_torch(x: object) -> bool:
@@ -43,7 +44,7 @@ def device(x: Array) -> Any:
 
 def on_device(x: Array) -> AbstractContextManager[Any]:
     """Enter the device of x: CuPy allocates on the current one, whatever `device=` says."""
-    return x.device if is_cupy(x) else nullcontext()
+    return x.device if is_cupy(x) else _ANYWHERE
 
 
 def on_gpu(x: Array) -> bool:
@@ -55,6 +56,8 @@ def on_gpu(x: Array) -> bool:
 
 def is_traced(x: Array) -> bool:
     """Whether x stands for values that do not exist yet, under jit, compile or vmap."""
+    if x is None or type(x) is np.ndarray:
+        return False
     if is_torch(x):
         torch = sys.modules["torch"]
         return (

@@ -1,0 +1,1 @@
+"""Vector kernels for any CPU that Numba supports, and the threads that run them."""

@@ -1,0 +1,214 @@
+"""Log-sum-exp and cross-entropy, and their gradient, without the logits ever leaving the cache."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..contract import (
+    AFTER,
+    BEFORE,
+    EXPS,
+    FACTOR,
+    HIGH,
+    LOW,
+    MASS,
+    PARTS,
+    PEAK,
+    PICKED,
+    SQUARES,
+    STATE,
+    SUMS,
+    TOP,
+    TOTAL,
+    WEIGHTED,
+    Loss,
+    Scan,
+)
+from .exponential import exp
+from .memory import load, present, real, scratch, store
+from .sizes import LANES, TILE
+from .tiles import (
+    Carry,
+    accumulate,
+    last_tile,
+    locate,
+    read,
+    report_total,
+    scan_tile,
+    sum_terms,
+    unscan_tile,
+    write,
+)
+from .vector import Lanes, Pointer, Real, below, inline, lane_max, lane_numbers, lane_sum, minimum, splat, where
+
+
+class Softmax(NamedTuple):
+    """A chunk's or a row's record, as `Loss.parts` holds it."""
+
+    peak: Real
+    exps: float
+    picked: Real
+    weighted: float
+    mass: float
+
+
+def loss(arguments: Pointer, first: int, last: int, task: int) -> None:
+    scan, target = arguments[0]
+    tile = scratch(real(scan.x, 0))
+    for item in range(first, last):
+        at = locate(scan, item)
+        label = target.labels[at.row] if present(target.labels) else -1
+        carry, exps, weighted, mass = (0.0, 0.0), 0.0, 0.0, 0.0
+        top, picked = real(scan.x, -np.inf), real(scan.x, 0)
+        for start in range(at.begin, at.end, TILE):
+            peaks, total = scan_tile(scan, at, start, carry, tile)
+            carry, peak, count = accumulate(carry, total), lane_max(peaks), min(TILE, at.end - start)
+            if exps != 0 and peak > top:
+                exps *= math.exp(np.float64(top) - peak)
+            top = max(top, peak)
+            terms = splat(real(scan.x, 0))
+            for j in range(0, count, LANES):
+                terms += exp(load(tile, j) - finite_or_zero(scan, top))
+            exps += lane_sum(terms)
+            if start <= label < start + count:
+                picked = tile[label - start]
+            if target.smoothing:
+                products = weights = splat(real(scan.x, 0))
+                for j in range(0, count, LANES):
+                    weight = class_weights(scan, target, start + j, count - j)
+                    products += where(below(count - j), weight * load(tile, j), 0)
+                    weights += weight
+                weighted, mass = weighted + lane_sum(products), mass + lane_sum(weights)
+        if scan.chunks == 1:
+            settle(scan, target, at.row, Softmax(top, exps, picked, weighted, mass), carry)
+        else:
+            report_total(scan, item, at, carry)
+            for field, value in (
+                (PEAK, top + 0.0),
+                (EXPS, exps),
+                (PICKED, picked + 0.0),
+                (WEIGHTED, weighted),
+                (MASS, mass),
+            ):
+                target.parts[item * PARTS + field] = value
+
+
+def finish(arguments: Pointer, first: int, last: int, task: int) -> None:
+    """Merge the chunks of each row, each lowered by the carry that it lacked."""
+    scan, target = arguments[0]
+    for row in range(first, last):
+        label = target.labels[row] if present(target.labels) else -1
+        top, picked = real(scan.x, -np.inf), real(scan.x, 0)
+        exps = weighted = mass = 0.0
+        for item in range(row * scan.chunks, (row + 1) * scan.chunks):
+            top = max(top, real(scan.x, target.parts[item * PARTS + PEAK] - scan.sums[item * SUMS + BEFORE]))
+        for chunk in range(scan.chunks):
+            item = row * scan.chunks + chunk
+            part, shift = item * PARTS, scan.sums[item * SUMS + BEFORE]
+            peak = real(scan.x, target.parts[part + PEAK] - shift)
+            exps += target.parts[part + EXPS] * math.exp(peak - finite_or_zero(scan, top))
+            weighted += target.parts[part + WEIGHTED] - shift * target.parts[part + MASS]
+            mass += target.parts[part + MASS]
+            if label // scan.chunk == chunk:
+                picked = real(scan.x, target.parts[part + PICKED] - shift)
+        settle(scan, target, row, Softmax(top, exps, picked, weighted, mass), (0.0, 0.0))
+
+
+def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
+    """Walk each chunk backwards: rebuild a tile's logits, turn them into their gradient w, and scan that in reverse."""
+    scan, target, out = arguments[0]
+    tile, zero = scratch(real(scan.x, 0)), real(scan.x, 0)
+    for item in range(first, last):
+        at = locate(scan, item)
+        state, origin = at.row * STATE, at.row * scan.width
+        label, share, seed = -1, zero, out.upstream[at.row]
+        if present(target.labels):
+            label, share = target.labels[at.row], label_weight(scan, target, target.labels[at.row])
+            seed = zero if label == target.ignore_index else seed
+        top, factor = target.state[state + TOP], target.state[state + FACTOR] * seed
+        spread = seed * real(scan.x, target.smoothing / scan.classes)
+        pull = seed * share * real(scan.x, 1 - target.smoothing)
+        carry = (target.state[state + HIGH] + 0.0, target.state[state + LOW] + 0.0)
+        after, along, radial = (0.0, 0.0), 0.0, zero
+        if scan.chunks > 1:
+            carry = (scan.sums[item * SUMS + BEFORE], scan.sums[item * SUMS + TOTAL])
+            after = (out.sums[item * SUMS + AFTER], 0.0)
+        if scan.normalize:  # the part of the gradient along x, which a cosine does not feel
+            radial = real(scan.x, out.sums[item * SUMS + SQUARES] * (at.scale / scan.gain))
+
+        for start in range(last_tile(at), at.begin - 1, -TILE):
+            stop = min(start + TILE, at.end)
+            carry = (0.0, 0.0) if start == 0 else accumulate(carry, -sum_terms(scan, at.row, start, stop, tile))
+            scan_tile(scan, at, start, carry, tile)
+            total = dot = splat(zero)
+            for j in range(start, stop, LANES):
+                z = load(tile, j - start)
+                w = factor * exp(minimum(0, z - top))
+                if target.smoothing:
+                    w -= spread * class_weights(scan, target, j, stop - j)
+                w = where(lane_numbers(w) == label - j, w - pull, w)
+                store(tile, j - start, w)
+                if not present(out.x):
+                    total += w
+                    dot += where(-np.inf < z, w * (z - read(scan.bias, j, stop - j) if present(scan.bias) else z), 0)
+                if present(out.bias):
+                    to = (task if scan.chunks == 1 else at.row) * scan.classes + j
+                    write(out.bias, to, read(out.bias, to, stop - j) + w, stop - j)
+            if not present(out.x):
+                after, along = accumulate(after, lane_sum(total)), along + lane_sum(dot)
+                continue
+            if scan.classes > scan.width:
+                after = accumulate(after, unscan_tile(scan, start, stop - start, after, at.scale, tile, tile, tile))
+            stop = min(stop, scan.width)
+            for j in range(start, stop, LANES):
+                dx = load(tile, j - start) if scan.classes > scan.width else load(tile, j - start) * at.scale
+                if scan.normalize:
+                    dx -= radial * (read(scan.x, origin + j, stop - j) * real(scan.x, at.scale / scan.gain))
+                write(out.x, origin + j, dx, stop - j)
+        if not present(out.x):
+            out.sums[item * SUMS + TOTAL], out.sums[item * SUMS + SQUARES] = after[0] + after[1], along
+
+
+@inline
+def finite_or_zero(scan: Scan, top: Real) -> Real:
+    """What to subtract before exp. With no active class, -inf - -inf would be NaN."""
+    return top if top > -np.inf else real(scan.x, 0)
+
+
+@inline
+def class_weights(scan: Scan, target: Loss, j: int, count: int) -> Lanes:
+    if present(target.weight):
+        return read(target.weight, j, count)
+    return where(below(count), splat(real(scan.x, 1)), 0)
+
+
+@inline
+def label_weight(scan: Scan, target: Loss, label: int) -> Real:
+    """0 for an ignored label, and NaN for one out of range."""
+    if label == target.ignore_index:
+        return real(scan.x, 0)
+    if not 0 <= label < scan.classes:
+        return real(scan.x, np.nan)
+    return target.weight[label] if present(target.weight) else real(scan.x, 1)
+
+
+@inline
+def settle(scan: Scan, target: Loss, row: int, softmax: Softmax, carry: Carry) -> None:
+    """Write a row's loss, and what its gradient will need."""
+    top, rest = finite_or_zero(scan, softmax.peak), math.log(real(scan.x, softmax.exps))
+    value, mass = top + rest + 0.0, 1.0
+    if present(target.labels):
+        share, spread = label_weight(scan, target, target.labels[row]), target.smoothing / scan.classes
+        value = (1 - target.smoothing) * share * ((top - softmax.picked) + rest)
+        if target.smoothing:
+            value += spread * ((top * softmax.mass - softmax.weighted) + rest * softmax.mass)
+        if target.labels[row] == target.ignore_index:
+            value = 0.0
+        target.shares[row], mass = share, (1 - target.smoothing) * share + spread * softmax.mass
+    target.losses[row] = value
+    if present(target.state):
+        high = real(scan.x, carry[0])
+        target.state[row * STATE + TOP] = top
+        target.state[row * STATE + FACTOR] = 0.0 if softmax.exps == 0 else mass / softmax.exps
+        target.state[row * STATE + HIGH], target.state[row * STATE + LOW] = high, (carry[0] - high) + carry[1]

@@ -1,0 +1,29 @@
+"""1 / sqrt(m (m+1)) for small m, as a constant of the compiled code. It is the same for every k."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from .sizes import LANES
+
+TABLED = 4096
+
+
+@intrinsic
+def table(_: Any, like: Any) -> Any:
+    """A pointer of the type of `like` to the values for m = TABLED, ..., 1, followed by a vector of zeros."""
+    m = np.arange(TABLED, 0, -1.0)
+    values = np.append(1 / np.sqrt(m * (m + 1)), np.zeros(LANES)).astype(str(like.dtype))
+
+    def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        name = f"maxsep_table_{like.dtype}"
+        if name not in builder.module.globals:
+            kind = ir.ArrayType(ir.IntType(8), values.nbytes)
+            array = ir.GlobalVariable(builder.module, kind, name)
+            array.initializer = ir.Constant(kind, bytearray(values.tobytes()))
+            array.linkage, array.global_constant, array.align = "linkonce_odr", True, 64
+        return builder.bitcast(builder.module.globals[name], args[0].type)
+
+    return like(like), codegen

@@ -1,0 +1,43 @@
+"""The backend that runs our kernels, on whatever memory and processor an adapter stands for."""
+
+from maxsep_kernels.contract import Processor
+from maxsep_kernels.launch import Launcher, Memory
+
+from . import _portable
+from ._arrays import Array, dtype_name, namespace
+from ._head import Head, Target
+
+SORT_BAND = 2**23  # logits that are sorted at a time, for lists longer than a kernel holds
+
+
+class Kernels:
+    def __init__(self, memory: Memory, processor: Processor) -> None:
+        self.memory, self.processor = memory, processor
+
+    def launcher(self, x: Array, head: Head) -> Launcher:
+        return Launcher(self.memory, self.processor, dtype_name(x.dtype), *head)
+
+    def project(self, x: Array, head: Head) -> Array:
+        return self.launcher(x, head).project(x)
+
+    def backproject(self, w: Array, radius: float) -> Array:
+        return self.launcher(w, Head(radius)).backproject(w)
+
+    def predict(self, x: Array, head: Head, check: bool) -> tuple[Array, bool]:
+        flag = self.memory.zeros((), "int64") if check else None
+        return self.launcher(x, head).predict(x, flag), not flag
+
+    def topk(self, x: Array, head: Head, n: int, check: bool) -> tuple[Array, Array, bool]:
+        if n > self.processor.longest_list(x.shape[1] + head.simplex) and x.shape[0]:
+            xp, step = namespace(x), max(1, SORT_BAND // x.shape[1])
+            bands = (_portable.topk(x[first : first + step], head, n, check) for first in range(0, x.shape[0], step))
+            values, indices, finite = zip(*((v, xp.asarray(i, copy=True), ok) for v, i, ok in bands), strict=True)
+            return xp.concat(values), xp.concat(indices), all(finite)
+        flag = self.memory.zeros((), "int64") if check else None
+        return *self.launcher(x, head).topk(x, n, flag), not flag
+
+    def logsumexp(self, x: Array, head: Head) -> Array:
+        return self.launcher(x, head).loss(x, None, None, 0.0, 0, keep=False)[0]
+
+    def cross_entropy(self, x: Array, head: Head, target: Target) -> tuple[Array, Array]:
+        return self.launcher(x, head).loss(x, *target, keep=False)[:2]
