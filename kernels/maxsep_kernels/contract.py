@@ -93,6 +93,7 @@ KERNELS: dict[str, tuple[Any, ...]] = {
     "gradient": (Scan, Loss, Gradient),
 }
 MERGES = ("offsets", "finish")  # these work a row at a time on chunks' records, and exist for the compute types alone
+LONGEST_MERGE = 128  # a longer top-k list makes splitting a row cost more than it saves
 
 
 class Processor(Protocol):

@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterator
 from typing import Any, Protocol, TypeAlias
 
-from .contract import PARTS, REAL, STATE, SUMS, Best, Gradient, Loss, Output, Processor, Scan
+from .contract import LONGEST_MERGE, PARTS, REAL, STATE, SUMS, Best, Gradient, Loss, Output, Processor, Scan
 
 Array: TypeAlias = Any
 
 LONGEST_CHUNK = 2**30  # kernels index a chunk with 32 bits
-LONGEST_MERGE = 64  # a longer top-k list makes splitting a row cost more than it saves
 NOTHING_TO_SHIFT = Best(0, 0, 0, 0, 0)
 
 

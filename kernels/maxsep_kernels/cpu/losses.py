@@ -1,7 +1,6 @@
 """Log-sum-exp and cross-entropy, and their gradient, without the logits ever leaving the cache."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from ..contract import (
     AFTER,
     BEFORE,
     EXPS,
-    FACTOR,
     HIGH,
     LOW,
     MASS,
@@ -25,32 +23,25 @@ from ..contract import (
     Loss,
     Scan,
 )
-from .exponential import exp
-from .memory import load, present, real, scratch, store
-from .sizes import LANES, TILE
-from .tiles import (
-    Carry,
+from ..scalars import (
+    Pointer,
+    Real,
+    Softmax,
     accumulate,
-    last_tile,
-    locate,
-    read,
-    report_total,
-    scan_tile,
-    sum_terms,
-    unscan_tile,
-    write,
+    finite_or_zero,
+    gradient_terms,
+    inline,
+    keep_part,
+    label_of,
+    present,
+    real,
+    settle,
 )
-from .vector import Lanes, Pointer, Real, below, inline, lane_max, lane_numbers, lane_sum, minimum, splat, where
-
-
-class Softmax(NamedTuple):
-    """A chunk's or a row's record, as `Loss.parts` holds it."""
-
-    peak: Real
-    exps: float
-    picked: Real
-    weighted: float
-    mass: float
+from .exponential import exp
+from .memory import load, scratch, store
+from .sizes import LANES, TILE
+from .tiles import last_tile, locate, read, report_total, scan_tile, sum_terms, unscan_tile, write
+from .vector import Lanes, below, lane_max, lane_numbers, lane_sum, minimum, splat, where
 
 
 def loss(arguments: Pointer, first: int, last: int, task: int) -> None:
@@ -58,7 +49,7 @@ def loss(arguments: Pointer, first: int, last: int, task: int) -> None:
     tile = scratch(real(scan.x, 0))
     for item in range(first, last):
         at = locate(scan, item)
-        label = target.labels[at.row] if present(target.labels) else -1
+        label = label_of(target, at.row)
         carry, exps, weighted, mass = (0.0, 0.0), 0.0, 0.0, 0.0
         top, picked = real(scan.x, -np.inf), real(scan.x, 0)
         for start in range(at.begin, at.end, TILE):
@@ -81,24 +72,17 @@ def loss(arguments: Pointer, first: int, last: int, task: int) -> None:
                     weights += weight
                 weighted, mass = weighted + lane_sum(products), mass + lane_sum(weights)
         if scan.chunks == 1:
-            settle(scan, target, at.row, Softmax(top, exps, picked, weighted, mass), carry)
+            settle(scan, target, at.row, rounded(scan, top, exps, picked, weighted, mass), carry)
         else:
             report_total(scan, item, at, carry)
-            for field, value in (
-                (PEAK, top + 0.0),
-                (EXPS, exps),
-                (PICKED, picked + 0.0),
-                (WEIGHTED, weighted),
-                (MASS, mass),
-            ):
-                target.parts[item * PARTS + field] = value
+            keep_part(target, item, rounded(scan, top, exps, picked, weighted, mass))
 
 
 def finish(arguments: Pointer, first: int, last: int, task: int) -> None:
     """Merge the chunks of each row, each lowered by the carry that it lacked."""
     scan, target = arguments[0]
     for row in range(first, last):
-        label = target.labels[row] if present(target.labels) else -1
+        label = label_of(target, row)
         top, picked = real(scan.x, -np.inf), real(scan.x, 0)
         exps = weighted = mass = 0.0
         for item in range(row * scan.chunks, (row + 1) * scan.chunks):
@@ -112,7 +96,7 @@ def finish(arguments: Pointer, first: int, last: int, task: int) -> None:
             mass += target.parts[part + MASS]
             if label // scan.chunk == chunk:
                 picked = real(scan.x, target.parts[part + PICKED] - shift)
-        settle(scan, target, row, Softmax(top, exps, picked, weighted, mass), (0.0, 0.0))
+        settle(scan, target, row, rounded(scan, top, exps, picked, weighted, mass), (0.0, 0.0))
 
 
 def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
@@ -122,13 +106,8 @@ def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
     for item in range(first, last):
         at = locate(scan, item)
         state, origin = at.row * STATE, at.row * scan.width
-        label, share, seed = -1, zero, out.upstream[at.row]
-        if present(target.labels):
-            label, share = target.labels[at.row], label_weight(scan, target, target.labels[at.row])
-            seed = zero if label == target.ignore_index else seed
-        top, factor = target.state[state + TOP], target.state[state + FACTOR] * seed
-        spread = seed * real(scan.x, target.smoothing / scan.classes)
-        pull = seed * share * real(scan.x, 1 - target.smoothing)
+        label, top = label_of(target, at.row), target.state[state + TOP]
+        factor, spread, pull = gradient_terms(scan, target, out.upstream, at.row)
         carry = (target.state[state + HIGH] + 0.0, target.state[state + LOW] + 0.0)
         after, along, radial = (0.0, 0.0), 0.0, zero
         if scan.chunks > 1:
@@ -147,13 +126,13 @@ def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
                 w = factor * exp(minimum(0, z - top))
                 if target.smoothing:
                     w -= spread * class_weights(scan, target, j, stop - j)
-                w = where(lane_numbers(w) == label - j, w - pull, w)
+                w = where(lane_numbers(w) == (label - j if label < stop else -1), w - pull, w)
                 store(tile, j - start, w)
                 if not present(out.x):
                     total += w
                     dot += where(-np.inf < z, w * (z - read(scan.bias, j, stop - j) if present(scan.bias) else z), 0)
                 if present(out.bias):
-                    to = (task if scan.chunks == 1 else at.row) * scan.classes + j
+                    to = (task % out.copies if scan.chunks == 1 else at.row) * scan.classes + j
                     write(out.bias, to, read(out.bias, to, stop - j) + w, stop - j)
             if not present(out.x):
                 after, along = accumulate(after, lane_sum(total)), along + lane_sum(dot)
@@ -171,12 +150,6 @@ def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
 
 
 @inline
-def finite_or_zero(scan: Scan, top: Real) -> Real:
-    """What to subtract before exp. With no active class, -inf - -inf would be NaN."""
-    return top if top > -np.inf else real(scan.x, 0)
-
-
-@inline
 def class_weights(scan: Scan, target: Loss, j: int, count: int) -> Lanes:
     if present(target.weight):
         return read(target.weight, j, count)
@@ -184,31 +157,5 @@ def class_weights(scan: Scan, target: Loss, j: int, count: int) -> Lanes:
 
 
 @inline
-def label_weight(scan: Scan, target: Loss, label: int) -> Real:
-    """0 for an ignored label, and NaN for one out of range."""
-    if label == target.ignore_index:
-        return real(scan.x, 0)
-    if not 0 <= label < scan.classes:
-        return real(scan.x, np.nan)
-    return target.weight[label] if present(target.weight) else real(scan.x, 1)
-
-
-@inline
-def settle(scan: Scan, target: Loss, row: int, softmax: Softmax, carry: Carry) -> None:
-    """Write a row's loss, and what its gradient will need."""
-    top, rest = finite_or_zero(scan, softmax.peak), math.log(real(scan.x, softmax.exps))
-    value, mass = top + rest + 0.0, 1.0
-    if present(target.labels):
-        share, spread = label_weight(scan, target, target.labels[row]), target.smoothing / scan.classes
-        value = (1 - target.smoothing) * share * ((top - softmax.picked) + rest)
-        if target.smoothing:
-            value += spread * ((top * softmax.mass - softmax.weighted) + rest * softmax.mass)
-        if target.labels[row] == target.ignore_index:
-            value = 0.0
-        target.shares[row], mass = share, (1 - target.smoothing) * share + spread * softmax.mass
-    target.losses[row] = value
-    if present(target.state):
-        high = real(scan.x, carry[0])
-        target.state[row * STATE + TOP] = top
-        target.state[row * STATE + FACTOR] = 0.0 if softmax.exps == 0 else mass / softmax.exps
-        target.state[row * STATE + HIGH], target.state[row * STATE + LOW] = high, (carry[0] - high) + carry[1]
+def rounded(scan: Scan, top: Real, exps: float, picked: Real, weighted: float, mass: float) -> Softmax:
+    return Softmax(top, real(scan.x, exps), picked, real(scan.x, weighted), real(scan.x, mass))

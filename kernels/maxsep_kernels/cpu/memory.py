@@ -7,15 +7,14 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ..scalars import (
+    computed,
+)
 from .halves import narrow, widen
 from .sizes import LANES, SHORT
 from .vector import I32, Vector, call, first_lanes
 
 ROOM = LANES * (SHORT + 4)  # a vector for each class of short rows, with a margin; or a tile and its coefficients
-
-
-def _computed(pointer: Any) -> Any:
-    return types.float32 if pointer.dtype in (types.int16, types.uint16) else pointer.dtype
 
 
 def _address(context: Any, builder: Any, pointer: Any, args: Any) -> tuple[Any, Any, int]:
@@ -34,7 +33,7 @@ def load(_: Any, pointer: Any, at: Any) -> Any:
         address, vector, align = _address(context, builder, pointer, args)
         return widen(context, builder, builder.load(address, align=align, typ=vector), pointer.dtype)
 
-    return Vector(_computed(pointer))(pointer, types.int64), codegen
+    return Vector(computed(pointer))(pointer, types.int64), codegen
 
 
 @intrinsic
@@ -47,7 +46,7 @@ def load_first(_: Any, pointer: Any, at: Any, count: Any) -> Any:
         value = call(builder, _masked("load", pointer), vector, address, I32(align), mask, ir.Constant(vector, None))
         return widen(context, builder, value, pointer.dtype)
 
-    return Vector(_computed(pointer))(pointer, types.int64, count), codegen
+    return Vector(computed(pointer))(pointer, types.int64, count), codegen
 
 
 @intrinsic
@@ -59,7 +58,7 @@ def store(_: Any, pointer: Any, at: Any, value: Any) -> Any:
             value = call(builder, f"llvm.arithmetic.fence.v{LANES}f{pointer.dtype.bitwidth}", value.type, value)
         builder.store(narrow(context, builder, value, pointer.dtype), address, align=align)
 
-    return types.void(pointer, types.int64, Vector(_computed(pointer))), codegen
+    return types.void(pointer, types.int64, Vector(computed(pointer))), codegen
 
 
 @intrinsic
@@ -69,7 +68,7 @@ def store_first(_: Any, pointer: Any, at: Any, value: Any, count: Any) -> Any:
         mask, stored = first_lanes(context, builder, args[3], count), narrow(context, builder, args[2], pointer.dtype)
         call(builder, _masked("store", pointer), ir.VoidType(), stored, address, I32(align), mask)
 
-    return types.void(pointer, types.int64, Vector(_computed(pointer)), count), codegen
+    return types.void(pointer, types.int64, Vector(computed(pointer)), count), codegen
 
 
 @intrinsic
@@ -93,20 +92,3 @@ def scratch(_: Any, like: Any) -> Any:
         return room
 
     return types.CPointer(like)(like), codegen
-
-
-@intrinsic
-def advance(_: Any, pointer: Any, by: Any) -> Any:
-    return pointer(pointer, types.int64), lambda context, builder, sig, args: builder.gep(args[0], [args[1]])
-
-
-@intrinsic
-def present(_: Any, pointer: Any) -> Any:
-    return types.boolean(pointer), lambda context, builder, sig, args: cgutils.is_not_null(builder, args[0])
-
-
-@intrinsic
-def real(_: Any, pointer: Any, value: Any) -> Any:
-    """A number in the type that a pointer's elements are computed in."""
-    kind = _computed(pointer)
-    return kind(pointer, value), lambda context, builder, sig, args: context.cast(builder, args[1], value, kind)

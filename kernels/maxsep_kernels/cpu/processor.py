@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import struct
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
@@ -20,13 +21,14 @@ _CALL = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64, 
 class Cpu:
     block = 2**19  # a packed block is still in the cache when the kernel reads it
 
+    def __init__(self, thread_count: Callable[[], int] = threads.count) -> None:
+        self.thread_count = thread_count
+
     def chunk(self, rows: int, classes: int) -> int:
-        if (
-            classes < 2 * GRAIN
-            or (count := threads.count()) == 1
-            or rows % count == 0
-            or rows >= TASKS_A_THREAD * count
-        ):
+        if classes < 2 * GRAIN:
+            return classes
+        count = self.thread_count()
+        if rows % count == 0 or rows >= TASKS_A_THREAD * count:
             return classes
         return max(GRAIN, -(-classes // (TASKS_A_THREAD * count)))
 
@@ -34,21 +36,23 @@ class Cpu:
         return classes
 
     def copies(self, scan: contract.Scan) -> int:
-        return _tasks(scan) if scan.chunks == 1 else scan.rows
+        return self._tasks(scan) if scan.chunks == 1 else scan.rows
 
     def run(self, kernel: str, dtype: str, scan: contract.Scan, *rest: tuple[Any, ...]) -> None:
         call, pack, _ = load(kernel, dtype, scan.chunks == 1 and scan.classes <= SHORT)
         arguments = pack(*sum(rest, scan))
-        items, tasks = (scan.rows, 1) if kernel in contract.MERGES else (scan.rows * scan.chunks, _tasks(scan))
+        items, tasks = (scan.rows, 1) if kernel in contract.MERGES else (scan.rows * scan.chunks, self._tasks(scan))
         if tasks == 1:
-            call(arguments, 0, items, 0)
-        else:
-            threads.share(lambda task: call(arguments, items * task // tasks, items * (task + 1) // tasks, task), tasks)
+            return call(arguments, 0, items, 0)
+        return threads.share(
+            lambda task: call(arguments, items * task // tasks, items * (task + 1) // tasks, task),
+            tasks,
+            self.thread_count(),
+        )
 
-
-def _tasks(scan: contract.Scan) -> int:
-    worthwhile = scan.rows * (scan.classes + 32) // GRAIN  # beginning and ending a row costs as much as 32 elements
-    return 1 if worthwhile < 2 else min(worthwhile, scan.rows * scan.chunks, TASKS_A_THREAD * threads.count())
+    def _tasks(self, scan: contract.Scan) -> int:
+        worthwhile = scan.rows * scan.classes // GRAIN
+        return 1 if worthwhile < 2 else min(worthwhile, scan.rows * scan.chunks, TASKS_A_THREAD * self.thread_count())
 
 
 @functools.cache

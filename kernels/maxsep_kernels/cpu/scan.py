@@ -3,21 +3,11 @@
 Like every CPU kernel, each takes a pointer to its arguments, a range of work items, and the number of its task.
 """
 
-from ..contract import AFTER, BEFORE, SQUARES, SUMS, TOTAL, Best
-from .memory import advance, real, scratch
+from ..contract import AFTER, BEFORE, SQUARES, SUMS, TOTAL
+from ..scalars import Pointer, accumulate, advance, real, shift_winners
+from .memory import scratch
 from .sizes import TILE
-from .tiles import (
-    accumulate,
-    last_tile,
-    locate,
-    scan_tile,
-    span,
-    sum_squares,
-    sum_terms,
-    unscan_tile,
-    write_tile,
-)
-from .vector import Pointer, Real, inline
+from .tiles import last_tile, locate, scan_tile, span, sum_squares, sum_terms, unscan_tile, write_tile
 
 
 def project(arguments: Pointer, first: int, last: int, task: int) -> None:
@@ -75,14 +65,3 @@ def offsets(arguments: Pointer, first: int, last: int, task: int) -> None:
             shift_winners(best, item, real(scan.x, before))
             scan.sums[item * SUMS + BEFORE], scan.sums[item * SUMS + SQUARES] = before, squares
             before += scan.sums[item * SUMS + TOTAL]
-
-
-@inline
-def shift_winners(best: Best, item: int, shift: Real) -> None:
-    """Rounding may make neighbours equal, and then the lower class must stand first."""
-    for rank in range(item * best.n, (item + 1) * best.n):
-        value, index, to = best.values[rank] - shift, best.indices[rank], rank
-        while to > item * best.n and best.values[to - 1] == value and best.indices[to - 1] > index:
-            best.indices[to] = best.indices[to - 1]
-            to -= 1
-        best.values[rank], best.indices[to] = value, index

@@ -5,10 +5,20 @@ import math
 import numpy as np
 
 from ..contract import Best, Scan
-from .memory import load, present, real, scratch, store
+from ..scalars import (
+    Carry,
+    Pointer,
+    Real,
+    accumulate,
+    inline,
+    present,
+    real,
+    source,
+)
+from .memory import load, scratch, store
 from .sizes import LANES, TILE
-from .tiles import Carry, Item, accumulate, locate, report_total, scan_tile
-from .vector import Lanes, Pointer, Real, bits, inline, lane_max, lowest_bit, shift_up, splat, where
+from .tiles import Item, locate, report_total, scan_tile
+from .vector import Lanes, bits, lane_max, lowest_bit, shift_up, splat, where
 
 
 def predict(arguments: Pointer, first: int, last: int, task: int) -> None:
@@ -26,7 +36,7 @@ def predict(arguments: Pointer, first: int, last: int, task: int) -> None:
                     j += LANES
                     hits = bits(load(tile, j) == peak)
                 top, index = peak, start + j + lowest_bit(hits)
-        best.indices[item] = source(scan, best, at, index)
+        best.indices[item] = source(scan, best, at.row, index)
         if present(best.values):
             best.values[item] = top
         conclude(scan, best, item, at, carry)
@@ -42,17 +52,12 @@ def topk(arguments: Pointer, first: int, last: int, task: int) -> None:
             carry = sort_in_lanes(scan, at, best.n, tile, values, places)
             for rank in range(found):
                 best.values[to + rank] = values[rank]
-                best.indices[to + rank] = source(scan, best, at, at.begin + places[rank])
+                best.indices[to + rank] = source(scan, best, at.row, at.begin + places[rank])
         else:
             carry = sort_in_heap(scan, at, best, to, found, tile)
         for rank in range(found, best.n):  # only a row's last chunk can be this short, and it loses every tie
             best.values[to + rank], best.indices[to + rank] = -np.inf, best.indices[to]
         conclude(scan, best, item, at, carry)
-
-
-@inline
-def source(scan: Scan, best: Best, at: Item, column: int) -> int:
-    return best.sources[at.row * scan.width + column] if present(best.sources) else column
 
 
 @inline
@@ -125,7 +130,7 @@ def sort_in_heap(scan: Scan, at: Item, best: Best, root: int, size: int, tile: P
     for end in range(size - 1, -1, -1):
         value, index = best.values[root], best.indices[root]
         sift(best, root, end, 0, best.values[root + end], best.indices[root + end])
-        best.values[root + end], best.indices[root + end] = value, source(scan, best, at, index)
+        best.values[root + end], best.indices[root + end] = value, source(scan, best, at.row, index)
     return carry
 
 

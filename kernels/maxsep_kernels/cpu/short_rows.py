@@ -6,29 +6,24 @@ A *group* is LANES rows, fewer at the end; its *columns* are a vector for each c
 import numpy as np
 
 from ..contract import FACTOR, STATE, TOP, Best, Scan
+from ..scalars import (
+    Pointer,
+    advance,
+    gradient_terms,
+    inline,
+    label_of,
+    label_weight,
+    present,
+    real,
+    source,
+)
 from .exponential import exp, log
-from .losses import label_weight
-from .memory import advance, load, present, real, scratch, store
+from .memory import load, scratch, store
 from .sizes import LANES
 from .table import TABLED, table
 from .tiles import read, read_tile, write, write_tile
 from .transpose import lanes_to_rows, rows_to_lanes
-from .vector import (
-    Lanes,
-    Pointer,
-    below,
-    bits,
-    doubles,
-    inline,
-    integers,
-    lane_sum,
-    like,
-    maximum,
-    minimum,
-    splat,
-    sqrt,
-    where,
-)
+from .vector import Lanes, below, bits, doubles, integers, lane_sum, like, maximum, minimum, splat, sqrt, where
 
 
 @inline
@@ -127,7 +122,7 @@ def write_winners(scan: Scan, best: Best, row: int, count: int, places: Pointer,
     for at in range(0, count * best.n, LANES):
         write(indices, at, integers(load(places, at)), count * best.n - at)
     for at in range(count * best.n if present(best.sources) else 0):
-        indices[at] = best.sources[(row + at // best.n) * scan.width + indices[at]]
+        indices[at] = source(scan, best, row + at // best.n, indices[at])
     if ~bits(totals * 0 == 0) & bits(below(count)) and present(best.flag):
         best.flag[0] = 1
 
@@ -215,21 +210,17 @@ def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
         scale = scales(scan, columns)
         scan_group(scan, scale, columns, w)
         for lane in range(count):
-            ignored = present(target.labels) and target.labels[row + lane] == target.ignore_index
-            spare[lane] = real(scan.x, 0) if ignored else out.upstream[row + lane]
-            spare[LANES + lane] = target.state[(row + lane) * STATE + TOP]
-            spare[2 * LANES + lane] = target.state[(row + lane) * STATE + FACTOR]
-        seed, top = load(spare, 0), load(spare, LANES)
-        factor, spread = seed * load(spare, 2 * LANES), seed * (target.smoothing / scan.classes)
+            spare[lane] = target.state[(row + lane) * STATE + TOP]
+            terms = gradient_terms(scan, target, out.upstream, row + lane)
+            spare[LANES + lane], spare[2 * LANES + lane], spare[3 * LANES + lane] = terms
+        top, factor, spread = load(spare, 0), load(spare, LANES), load(spare, 2 * LANES)
         for j in range(scan.classes):
             weight = target.weight[j] if present(target.weight) else real(scan.x, 1)
             store(w, j * LANES, factor * exp(minimum(0, load(w, j * LANES) - top)) - spread * weight)
-        for lane in range(count if present(target.labels) else 0):
-            label = target.labels[row + lane]
-            pull = spare[lane] * label_weight(scan, target, label) * real(scan.x, 1 - target.smoothing)
-            w[min(max(label, 0), scan.classes - 1) * LANES + lane] -= pull
+        for lane in range(count):
+            w[min(max(label_of(target, row + lane), 0), scan.classes - 1) * LANES + lane] -= spare[3 * LANES + lane]
         for j in range(scan.classes if present(out.bias) else 0):
-            out.bias[task * scan.classes + j] += lane_sum(where(below(count), load(w, j * LANES), 0))
+            out.bias[task % out.copies * scan.classes + j] += lane_sum(where(below(count), load(w, j * LANES), 0))
 
         if scan.classes > scan.width:
             unscan_group(scan, scale, w)

@@ -15,7 +15,7 @@ def count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def share(work: Callable[[int], None], tasks: int) -> None:
+def share(work: Callable[[int], None], tasks: int, threads: int) -> None:
     """Call work(0) ... work(tasks - 1). The caller works too, so a busy or slow pool delays nothing."""
     queue = iter(range(tasks))
 
@@ -26,7 +26,7 @@ def share(work: Callable[[int], None], tasks: int) -> None:
     helpers = []
     try:
         with suppress(RuntimeError):  # no new threads at interpreter shutdown
-            for _ in range(min(count(), tasks) - 1):
+            for _ in range(min(threads, tasks) - 1):
                 helpers.append(_pool.submit(drain))
         drain()
     finally:  # even on Ctrl-C, the buffers must outlive every kernel that writes to them

@@ -1,22 +1,29 @@
 """The two scans that every CPU kernel is built from. Both work on a tile that stays in the first-level cache."""
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from ..contract import SQUARES, SUMS, TOTAL, Scan
-from .memory import advance, load, load_first, prefetch, present, real, store, store_first
+from ..scalars import (
+    Carry,
+    Pointer,
+    Real,
+    accumulate,
+    advance,
+    inline,
+    present,
+    real,
+)
+from .memory import load, load_first, prefetch, store, store_first
 from .sizes import AHEAD, LANES, TILE
 from .table import TABLED, table
 from .vector import (
     Lanes,
-    Pointer,
-    Real,
     below,
     doubles,
     first_lane,
-    inline,
     lane_numbers,
     lane_sum,
     last_lane,
@@ -27,8 +34,6 @@ from .vector import (
     where,
 )
 
-Carry: TypeAlias = tuple[float, float]  # a sum, and what its rounding lost
-
 
 class Item(NamedTuple):
     """A work item: the classes `begin` to `end` of a row, whose scan is multiplied by `scale`."""
@@ -37,14 +42,6 @@ class Item(NamedTuple):
     begin: int
     end: int
     scale: Real
-
-
-@inline
-def accumulate(carry: Carry, term: float) -> Carry:
-    """Knuth's two-sum: even float64 drifts past 1e-12 over ten million terms."""
-    total = carry[0] + term
-    virtual = total - carry[0]
-    return total, carry[1] + ((carry[0] - (total - virtual)) + (term - virtual))
 
 
 @inline

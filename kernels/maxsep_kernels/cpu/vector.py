@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from .sizes import LANES
 
@@ -19,10 +19,6 @@ I32 = ir.IntType(32)
 FLAGS = ("contract", "nsz")  # fused multiply-adds, but none of the fast-math that assumes finite values
 
 Lanes: TypeAlias = Any  # a Vector's value
-Pointer: TypeAlias = Any
-Real: TypeAlias = Any  # a scalar of the compute type
-
-inline = register_jitable(forceinline=True, error_model="numpy")
 
 
 class Vector(types.Type):

@@ -1,0 +1,1 @@
+"""Numba CUDA kernels, compiled to PTX and launched through the driver API."""

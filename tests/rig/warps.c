@@ -1,0 +1,102 @@
+// Runs a kernel with one fiber for each CUDA thread. A lane runs until it meets a warp-wide operation, so that whatever
+// only lockstep would make safe goes wrong; the warps of a block take turns, so that they trample any memory they share.
+#include <math.h>
+#include <setjmp.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucontext.h>
+
+enum { WARP = 32, THREADS = 256, STACK = 1 << 16 };
+enum { OK, DIVERGED };
+
+static struct {
+    jmp_buf resume;
+    void *site; // of the operation it waits at; null once it has returned
+    int given, seen[WARP];
+} fibers[THREADS];
+static jmp_buf scheduler;
+static int current, block, threads;
+static void (*kernel)(void *);
+static void *arguments;
+
+int rig_tid_x(void) { return current; }
+int rig_ctaid_x(void) { return block; }
+int rig_ntid_x(void) { return threads; }
+
+// Wait for the warp, and return what each lane gave.
+static int *meet(int value, void *site) {
+    fibers[current].given = value;
+    fibers[current].site = site;
+    if (!_setjmp(fibers[current].resume)) _longjmp(scheduler, 1);
+    return fibers[current].seen;
+}
+
+void rig_syncwarp(int mask) { meet(0, __builtin_return_address(0)); }
+
+int rig_shuffle(int mode, int value, int operand) {
+    return meet(value, __builtin_return_address(0))[mode == 0 ? operand : (current % WARP) ^ operand];
+}
+
+unsigned rig_ballot(int vote) {
+    int *votes = meet(vote, __builtin_return_address(0));
+    unsigned bits = 0;
+    for (int lane = 0; lane < WARP; lane++) bits |= (unsigned)votes[lane] << lane;
+    return bits;
+}
+
+static void fiber(void) {
+    for (;;) {
+        meet(0, NULL);
+        kernel(arguments);
+    }
+}
+
+static void step(int thread) {
+    current = thread;
+    if (!_setjmp(scheduler)) _longjmp(fibers[thread].resume, 1);
+}
+
+// Contexts only start the fibers: switching with them would cost a system call each time.
+void rig_reset(void) {
+    static char stacks[THREADS][STACK];
+    static ucontext_t context;
+    for (current = 0; current < THREADS; current++) {
+        getcontext(&context);
+        context.uc_stack.ss_sp = stacks[current];
+        context.uc_stack.ss_size = STACK;
+        makecontext(&context, fiber, 0);
+        if (!_setjmp(scheduler)) setcontext(&context);
+    }
+}
+
+int rig_block(void (*entry)(void *), void *pointers, int number, int size, int backwards) {
+    kernel = entry, arguments = pointers, block = number, threads = size;
+    for (int round = 0, waiting = 1; waiting; round++) {
+        waiting = 0;
+        for (int turn = 0; turn < size; turn += WARP) {
+            int first = backwards ? size - WARP - turn : turn, given[WARP];
+            if (round && !fibers[first].site) continue;
+            for (int lane = 0; lane < WARP; lane++) step(first + (backwards ? WARP - 1 - lane : lane));
+            for (int lane = 0; lane < WARP; lane++) given[lane] = fibers[first + lane].given;
+            for (int lane = 0; lane < WARP; lane++) {
+                if (fibers[first + lane].site != fibers[first].site) return rig_reset(), DIVERGED;
+                memcpy(fibers[first + lane].seen, given, sizeof given);
+            }
+            waiting |= fibers[first].site != NULL;
+        }
+    }
+    return OK;
+}
+
+// PTX instructions, no more exact than the hardware's.
+static float flushed(float x) { return fabsf(x) < 0x1p-126f ? 0 : x; }
+static double high_half(double x) { return *(uint32_t *)&x = 0, x; }
+float rig_rsqrt_approx_ftz_f32(float x) { return 1 / sqrtf(flushed(x)); }
+double rig_rsqrt_approx_ftz_f64(double x) { return high_half(1 / sqrt(x < 0x1p-1022 ? 0 : high_half(x))); }
+float rig_ex2_approx_ftz_f32(float x) { return flushed(exp2f(x)); }
+float rig_cvt_f32_f16(uint16_t bits) { return *(_Float16 *)&bits; }
+uint16_t rig_cvt_rn_f16_f32(float x) { _Float16 half = x; return *(uint16_t *)&half; }
+void rig_red_add_f32(float *address, float x) { *address += x; }
+void rig_red_add_f64(double *address, double x) { *address += x; }
+void rig_prefetch_L2(char *address) {}
