@@ -1,12 +1,19 @@
-"""All that the launchers need from an array library: allocation, pointers and packing."""
+"""All that differs between the libraries whose arrays the kernels take: allocation, pointers, device and stream."""
 
 import ctypes
+import functools
 import sys
+import warnings
 from typing import Any
 
 import numpy as np
 
+from maxsep_kernels.cpu import threads
+from maxsep_kernels.cpu.processor import Cpu
+from maxsep_kernels.cuda.processor import Card, Stream
+
 from ._arrays import Array
+from ._kernels import Kernels
 
 
 class NumpyMemory:
@@ -64,3 +71,44 @@ class TorchMemory:
 
     def pack(self, array: Array) -> Array:
         return array.resolve_neg().contiguous()
+
+
+@functools.cache
+def _card(number: int) -> Any:
+    """A GPU with its kernels; None, with one warning, if they cannot be loaded."""
+    try:
+        from maxsep_kernels.cuda.driver import Driver
+
+        return Card(Driver(number))
+    except Exception as error:  # a missing package, an old driver or card, a compiler that does not match
+        warnings.warn(
+            f"maxsep_gpu cannot load its CUDA kernels on GPU {number} and uses slower portable code there. "
+            f"They need the package's cuda12 or cuda13 extra. The cause: {type(error).__name__}: {error}",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+        return None
+
+
+def has_kernels(number: int) -> bool:
+    return _card(number) is not None
+
+
+# What torch.compiler.assume_constant_result does, without its import of the whole compiler.
+has_kernels._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+NUMPY_KERNELS = Kernels(NumpyMemory(), Cpu())
+_TORCH_CPU = Cpu(lambda: min(threads.count(), sys.modules["torch"].get_num_threads()))  # 1 in a DataLoader worker
+
+
+def cupy_kernels(x: Array) -> Kernels:
+    return Kernels(CupyMemory(), Stream(_card(x.device.id), sys.modules["cupy"].cuda.get_current_stream().ptr))
+
+
+def torch_kernels(x: Array) -> Kernels:
+    if x.is_cpu:
+        return Kernels(TorchMemory(x.device), _TORCH_CPU)
+    number = x.get_device()
+    return Kernels(
+        TorchMemory(x.device), Stream(_card(number), sys.modules["torch"]._C._cuda_getCurrentRawStream(number))
+    )

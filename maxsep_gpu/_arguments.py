@@ -70,7 +70,10 @@ def as_target(x: Array, rows: Array, labels: Any, weight: Any, label_smoothing: 
                 f"labels must be between 0 and {classes - 1}, or ignore_index ({ignore_index}), got {stray[0]}: "
                 f"{classes - 1} features score {classes} classes"
             )
-    return Target(labels, per_class(weight, "weight", rows, classes), smoothing, ignore_index)
+    weight = per_class(weight, "weight", rows, classes)
+    if getattr(weight, "requires_grad", False):
+        raise ValueError("cross_entropy has no gradient for weight, as in torch; pass weight.detach()")
+    return Target(labels, weight, smoothing, ignore_index)
 
 
 def check_bias(bias: Array | None) -> None:

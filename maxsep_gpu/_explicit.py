@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from ._arrays import FLOAT_BYTES, Array, cast, dtype_name, namespace
 from ._checks import require_memory
 from ._head import Backend, Head
-from ._portable import biased, unit_rows
+from ._portable import biased, product, unit_rows
 
 TILE = 2**23  # scores held at once: 32 MB in float32, a product long enough to hide the calls around it
 TILE_ROWS = 2**11  # the fewest rows a tile has, if there are that many: a product reuses each prototype this often
@@ -25,8 +23,7 @@ class Explicit:
         shape, itemsize = (x.shape[0], self.prototypes.shape[0]), FLOAT_BYTES[dtype_name(self.prototypes.dtype)]
         require_memory(shape, itemsize, x, "predict, topk and logsumexp never hold all the scores")
         rows = self._features(x, head)
-        with np.errstate(all="ignore"):
-            return cast(biased((rows if head.radius == 1 else head.radius * rows) @ self.prototypes.T, head), x.dtype)
+        return cast(biased(product(rows if head.radius == 1 else head.radius * rows, self.prototypes), head), x.dtype)
 
     def predict(self, x: Array, head: Head, check: bool) -> tuple[Array, bool]:
         _, indices, finite = self.topk(x, head, 1, check)
@@ -73,8 +70,7 @@ class Explicit:
         classes, width = self.prototypes.shape[0], max(1, TILE // max(rows.shape[0], 1))
         for first in range(0, classes, width):
             columns = slice(first, min(first + width, classes))
-            with np.errstate(all="ignore"):
-                scores = cast(rows @ self.prototypes[columns, :].T, rows.dtype)  # autocast may narrow a product
+            scores = product(rows, self.prototypes[columns, :])
             yield first, scores, Head(head.radius, False, None if head.bias is None else head.bias[columns], False)
 
     def _join(self, parts: tuple[Array, ...], axis: int) -> Array:

@@ -6,15 +6,33 @@ With m = k - i, the simplex has a_i = sqrt((k+1)/k * m/(m+1)) on its diagonal an
     backproject:  g_i = a_i w_i - b_i sum_{j>i} w_j
 """
 
+import functools
 import math
-from typing import Any
+import typing
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ._arrays import Array, DType, Namespace, cast, compute_dtype, device, namespace
+from ._arrays import Array, DType, Namespace, cast, compute_dtype, device, is_torch, namespace
 from ._head import Head, Target
 
+Function = TypeVar("Function", bound=Callable[..., Any])
+
 BLOCK = 32  # the longest run of sequential additions: rounding error grows with it, not with k
+
+
+def quietly(function: Function) -> Function:
+    """NumPy warns about the NaNs and infinities that are results here. torch.compile cannot trace its switch."""
+
+    @functools.wraps(function)
+    def wrapper(x: Array, *args: Any) -> Any:
+        if is_torch(x):
+            return function(x, *args)
+        with np.errstate(all="ignore"):
+            return function(x, *args)
+
+    return typing.cast(Function, wrapper)
 
 
 def coefficients(k: int, xp: Namespace, dtype: DType, where: Any) -> tuple[Array, Array]:
@@ -55,7 +73,7 @@ def row_sums(x: Array) -> Array:
     return xp.sum(x, axis=1, keepdims=True)
 
 
-@np.errstate(all="ignore")
+@quietly
 def unit_rows(x: Array) -> Array:
     """x / |x|, and 0 with a zero gradient for a zero row. Dividing by the largest entry first avoids overflow."""
     xp = namespace(x)
@@ -65,7 +83,7 @@ def unit_rows(x: Array) -> Array:
     return x * (xp.astype(~zero, x.dtype) / xp.sqrt(xp.where(zero, one, row_sums(x * x))))
 
 
-@np.errstate(all="ignore")
+@quietly
 def scores(x: Array, head: Head) -> Array:
     """The logits before their bias, in the compute type."""
     x = cast(x, compute_dtype(x))
@@ -78,9 +96,14 @@ def scores(x: Array, head: Head) -> Array:
     return x if head.radius == 1 else head.radius * x
 
 
-@np.errstate(all="ignore")
+@quietly
 def biased(z: Array, head: Head) -> Array:
     return z if head.bias is None else z + head.bias
+
+
+@quietly
+def product(x: Array, prototypes: Array) -> Array:
+    return cast(x @ prototypes.T, x.dtype)  # autocast may have narrowed it
 
 
 def all_finite(z: Array) -> bool:
@@ -88,12 +111,12 @@ def all_finite(z: Array) -> bool:
     return bool(xp.all(xp.isfinite(z)))
 
 
-@np.errstate(all="ignore")
+@quietly
 def project(x: Array, head: Head) -> Array:
     return cast(biased(scores(x, head), head), x.dtype)
 
 
-@np.errstate(all="ignore")
+@quietly
 def backproject(w: Array, radius: float) -> Array:
     xp = namespace(w)
     wide = cast(w, compute_dtype(w))
@@ -115,7 +138,7 @@ def topk(x: Array, head: Head, n: int, check: bool) -> tuple[Array, Array, bool]
     return xp.take_along_axis(logits, indices, axis=1), indices, not check or all_finite(z)
 
 
-@np.errstate(all="ignore")
+@quietly
 def softmax_terms(z: Array) -> tuple[Array, Array]:
     """(top, rest), each (n, 1), with log-sum-exp = top + rest. A row of -inf gives (0, -inf) and a zero gradient."""
     xp = namespace(z)
@@ -130,7 +153,7 @@ def logsumexp(x: Array, head: Head) -> Array:
     return (top + rest)[:, 0]
 
 
-@np.errstate(all="ignore")
+@quietly
 def cross_entropy(x: Array, head: Head, target: Target) -> tuple[Array, Array]:
     xp = namespace(x)
     z = biased(scores(x, head), head)
@@ -148,3 +171,10 @@ def cross_entropy(x: Array, head: Head, target: Target) -> tuple[Array, Array]:
 
     ignored, zero = target.labels == target.ignore_index, xp.zeros_like(losses)
     return xp.where(ignored, zero, xp.where(known, losses, zero + math.nan)), xp.where(ignored, zero, shares)
+
+
+@quietly
+def weighted_mean(losses: Array, shares: Array) -> Array:
+    """As in torch, the mean of no rows is NaN."""
+    xp = namespace(losses)
+    return xp.sum(losses) / xp.sum(shares)

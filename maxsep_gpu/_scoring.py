@@ -10,7 +10,7 @@ from ._arrays import Array, as_array, is_traced, namespace, on_device
 from ._checks import integer, positive
 from ._explicit import Explicit
 from ._head import Backend, Head
-from ._portable import all_finite
+from ._portable import all_finite, weighted_mean
 
 
 class TopK(NamedTuple):
@@ -146,14 +146,10 @@ def cross_entropy(
         rows = as_rows(x, "x")
         head = as_head(rows, rows.shape[1] + 1, radius, normalize, bias)
         target = as_target(x, rows, labels, weight, label_smoothing, ignore_index)
-        losses, shares = _dispatch.backend(rows).cross_entropy(rows, head, target)
+        losses, shares = _dispatch.backend(rows, head.bias).cross_entropy(rows, head, target)
         if reduction == "none":
             return as_given(losses, x)
-        xp = namespace(x)
-        if reduction == "sum":
-            return xp.sum(losses)
-        with np.errstate(invalid="ignore"):  # as in torch, the mean of no rows is NaN
-            return xp.sum(losses) / xp.sum(shares)
+        return namespace(x).sum(losses) if reduction == "sum" else weighted_mean(losses, shares)
 
 
 def _prepare(
@@ -164,7 +160,8 @@ def _prepare(
     if prototypes is not None:
         prototypes = as_prototypes(prototypes, rows)
     classes = rows.shape[1] + 1 if prototypes is None else prototypes.shape[0]
-    head, backend = as_head(rows, classes, radius, normalize, bias), _dispatch.backend(rows)
+    head = as_head(rows, classes, radius, normalize, bias)
+    backend = _dispatch.backend(rows, prototypes, head.bias)
     return backend if prototypes is None else Explicit(prototypes, backend, head.normalize), rows, head, classes
 
 
