@@ -1,16 +1,66 @@
 """Closed-form class vectors for embeddings: maximum-separation prototypes and ESZSL."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from ._prototypes import create_prototypes, prototypes
 from ._scoring import TopK, backproject, cross_entropy, logsumexp, predict, project, topk
 
+if TYPE_CHECKING:
+    from . import datasets, metrics, nn  # noqa: F401 (a star import must not need torch)
+    from ._estimators.eszsl import ESZSL
+    from ._estimators.kernel import KernelESZSL
+    from ._estimators.nearest_mean import NearestMean
+    from ._estimators.one_shot import OneShot
+    from ._estimators.search import ESZSLCV
+    from ._files.model import load, save
+    from ._solves.eszsl import factor_weights, solve_eszsl
+
 __all__ = [
+    "ESZSL",
+    "ESZSLCV",
+    "KernelESZSL",
+    "NearestMean",
+    "OneShot",
     "TopK",
     "backproject",
     "create_prototypes",
     "cross_entropy",
+    "datasets",
+    "factor_weights",
+    "load",
     "logsumexp",
+    "metrics",
     "predict",
     "project",
     "prototypes",
+    "save",
+    "solve_eszsl",
     "topk",
 ]
+
+# These need SciPy, scikit-learn or torch, which take seconds to import, so they load on first use.
+_SUBMODULES = ("datasets", "metrics", "nn")
+_HOMES = {
+    "ESZSL": "._estimators.eszsl",
+    "ESZSLCV": "._estimators.search",
+    "KernelESZSL": "._estimators.kernel",
+    "NearestMean": "._estimators.nearest_mean",
+    "OneShot": "._estimators.one_shot",
+    "factor_weights": "._solves.eszsl",
+    "load": "._files.model",
+    "save": "._files.model",
+    "solve_eszsl": "._solves.eszsl",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f".{name}", __name__)
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name], __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *(name for name in globals() if name.startswith("__"))})

@@ -1,0 +1,103 @@
+"""H. J. van Veen's one-shot recipe: ESZSL's factorisation with attributes that need no labels."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+from sklearn.base import clone
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.manifold import LocallyLinearEmbedding
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_union
+
+from .._arrays import Array, is_dask, to_numpy
+from .._rows import as_matrix, example, place, require_finite
+from .._solves.eszsl import factor_weights
+from .._solves.signatures import Signatures
+from .._solves.training import as_targets, gather, require_rows
+from .base import Bilinear, as_vector
+
+
+class OneShot(Bilinear):
+    """A linear classifier factored over unsupervised attributes, so that a few shots describe a new class.
+
+        V = factor_weights(classifier's weights, class means of the attributes)        scores = x V S_shots'
+
+    This is the recipe of MLWave/extremely-simple-one-shot-learning. `NearestMean` is usually far more accurate.
+    The two parts are scikit-learn's and run on the host; V and the scoring are in the library and on the device of X.
+
+    Args:
+        attributes: a transformer; by default 2 PCA and 2 locally linear embedding components.
+        classifier: a linear classifier with `coef_`, whose intercept is dropped; by default one-vs-rest liblinear
+            logistic regression.
+
+    Attributes:
+        coef_: V, (d, a).
+        attributes_, classifier_: the fitted parts.
+    """
+
+    def __init__(self, attributes: Any = None, classifier: Any = None) -> None:
+        self.attributes = attributes
+        self.classifier = classifier
+
+    def fit(self, X: Array, y: Any) -> Self:
+        """Learn V from the seen classes, which are the candidates until `adapt` replaces them."""
+        matrix = as_matrix(X)
+        rows, labels = _on_host(matrix, y)
+        classifier = OneVsRestClassifier(LogisticRegression(solver="liblinear", random_state=1))
+        classifier = clone(classifier if self.classifier is None else self.classifier).fit(rows, labels)
+        embedding = LocallyLinearEmbedding(n_components=2, random_state=1)
+        attributes = make_union(PCA(n_components=2, random_state=1), embedding)
+        attributes = clone(attributes if self.attributes is None else self.attributes)
+        described = _class_means(attributes.fit_transform(rows, labels), labels, matrix)
+        if self.attributes is None:
+            _warn_if_disconnected(attributes["locallylinearembedding"])
+        self.coef_ = factor_weights(place(_weights(classifier, described.labels.size), matrix), described.vectors)
+        self.attributes_, self.classifier_ = attributes, classifier
+        self._candidates, self.seen_classes_ = described, described.labels
+        return self._remember(X)
+
+    def adapt(self, X: Array, y: Any) -> Self:
+        """Make the classes of these shots the candidates, in place. Each is described by its mean attributes."""
+        matrix = self._features(X)
+        rows, labels = _on_host(matrix, y)
+        self._candidates = _class_means(self.attributes_.transform(rows), labels, matrix)
+        return self
+
+
+def _on_host(X: Array, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    if is_dask(X):
+        raise TypeError("OneShot needs all rows on one machine; pass X.compute(), or use NearestMean")
+    require_rows(X, y)
+    rows = to_numpy(X).astype(np.float64, copy=False)
+    require_finite(rows)
+    return rows, as_targets(rows, as_vector(y))[0]
+
+
+def _class_means(attributes: Any, labels: np.ndarray, X: Array) -> Signatures:
+    statistics = gather(as_matrix(attributes, "the output of attributes"), labels, with_gram=False)
+    return Signatures(statistics.labels, place(statistics.sums / statistics.counts[:, None], example(X)))
+
+
+def _weights(classifier: Any, classes: int) -> np.ndarray:
+    """One row a class. A binary classifier has only the second class's row."""
+    parts = classifier.estimators_ if isinstance(classifier, OneVsRestClassifier) else [classifier]
+    if classes < 2:
+        raise ValueError("y holds 1 class, but OneShot needs at least 2 seen classes")
+    if not all(hasattr(part, "coef_") for part in parts):
+        raise TypeError(f"classifier must be linear, with a coef_ such as LogisticRegression's, got {classifier!r}")
+    weights = np.vstack([part.coef_ for part in parts]).astype(np.float64)
+    return np.vstack([-weights, weights]) if weights.shape[0] == 1 else weights
+
+
+def _warn_if_disconnected(embedding: LocallyLinearEmbedding) -> None:
+    pieces, _ = connected_components(embedding.nbrs_.kneighbors_graph(), directed=False)
+    if pieces > 1:
+        warnings.warn(
+            f"the {embedding.n_neighbors}-neighbour graph is disconnected, in {pieces} components, so the locally "
+            "linear embedding is arbitrary and results differ between machines; pass other attributes, such as "
+            "PCA alone, or use NearestMean",
+            stacklevel=3,
+        )

@@ -1,0 +1,57 @@
+"""What every reader and writer promises: a bad file gets one clear error, and a failed write changes nothing."""
+
+import os
+import secrets
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from .._checks import TooLargeError
+
+
+@contextmanager
+def decoding(path: Path, kind: str) -> Iterator[None]:
+    """Around the library call that decodes a file. Damaged bytes make those libraries raise errors of every type."""
+    with path.open("rb"):  # a missing file or a folder is not damage
+        pass
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (TooLargeError, ImportError):
+        raise
+    except Exception as error:
+        cause = str(error) or type(error).__name__
+        raise ValueError(f"{path} cannot be read as {kind}; it is truncated, damaged or not one: {cause}") from error
+
+
+def require_destination(path: Path, size: int = 0) -> None:
+    """Refuse an output that could not be written, before any work is spent on it."""
+    if not path.resolve().parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: the folder {path.parent} does not exist")
+    if path.exists() and not path.is_file():
+        raise ValueError(f"cannot write {path}: it is not a regular file")
+    if size > (free := shutil.disk_usage(path.resolve().parent).free):
+        raise TooLargeError(f"{path} needs at least {size / 1e9:,.1f} GB, but its disk has {free / 1e9:,.1f} GB free")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` in one step once it is complete, and otherwise disappears."""
+    require_destination(path)
+    target = path.resolve()
+    draft = target.with_name(f".maxsep-{secrets.token_hex(6)}.part")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)

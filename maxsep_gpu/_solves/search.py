@@ -1,0 +1,87 @@
+"""Validating a whole grid of ridges on one fold, from one decomposition of each side."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._arrays import Array, namespace, to_numpy
+from .._calibration import Contest, Trial, accuracy
+from .._labels import distinct
+from .._rows import spans, take_rows, widen
+from .eszsl import System
+from .folds import Fold
+from .ridge import Spectrum, singular_triplets
+from .signatures import Signatures
+from .statistics import Statistics, accumulate, sum_of_squares
+
+DECADES = 10.0 ** np.arange(-3, 4)
+
+
+def default_grids(statistics: Statistics, signatures: Signatures) -> tuple[np.ndarray, np.ndarray]:
+    """Seven decades around the mean eigenvalue of X'X, and of S'S: a ridge acts only relative to those."""
+    seen, features = signatures.of(statistics.seen, statistics.sums), statistics.sums.shape[1]
+    rank = statistics.sample.scales.size if statistics.sample else features
+    scales = float(sum_of_squares(statistics)) / rank, float(namespace(seen).sum(seen**2)) / min(seen.shape)
+    return (scales[0] or 1.0) * DECADES, (scales[1] or 1.0) * DECADES
+
+
+def training_statistics(
+    X: Array, y: np.ndarray, weights: np.ndarray | None, train: np.ndarray, total: Statistics
+) -> Statistics:
+    """The statistics of a fold's training rows: the total less the other rows' if those are fewer."""
+    others = np.setdiff1d(np.arange(y.size), train)
+    if train.size < max(others.size, X.shape[1]) or train.size + others.size != y.size:
+        return accumulate(X, y, weights, subset=train)
+    rest = accumulate(X, y, weights, subset=others).over(total.labels)
+    index = np.searchsorted(total.labels, y[train])
+    counts = np.bincount(index, None if weights is None else weights[train], total.labels.size).astype(float)
+    return replace(total, counts=counts, sums=total.sums - rest.sums, gram=total.gram - rest.full_gram())
+
+
+def validate(
+    X: Array,
+    y: np.ndarray,
+    fold: Fold,
+    statistics: Statistics,
+    signatures: Signatures,
+    grids: tuple[np.ndarray, np.ndarray],
+    prior: bool,
+) -> np.ndarray:
+    """(feature ridges, attribute ridges, 2): each pair's score on the fold, and the seen penalty that reaches it.
+
+    With S = U diag(s) W' the attribute side of V is U diag(s / (s^2 + ridge)) W'. So X is regressed onto Y U once a
+    feature ridge, and an attribute ridge only rescales the candidates' coordinates.
+    """
+    statistics.require_weight()
+    xp, seen = namespace(X), signatures.of(statistics.seen, X)
+    left, values, right = singular_triplets(seen)
+    system = System.of(statistics, left, seen if prior else None)
+    spectrum = Spectrum(system.matrix, system.rhs)
+
+    rows = np.concat([fold.seen, fold.unseen])
+    unseen = distinct(y[fold.unseen])
+    classes = np.concat([statistics.seen, unseen]) if fold.seen.size else unseen
+    first_unseen, candidates = classes.size - unseen.size, signatures.of(classes, X)
+    trial = Trial(y[rows], classes, np.arange(classes.size) < first_unseen) if first_unseen else None
+    coordinates = candidates @ right.T
+    readouts = [(coordinates * (values / (values**2 + ridge))).T for ridge in grids[1].tolist()]
+
+    results = np.zeros((grids[0].size, grids[1].size, 2))
+    for i, ridge in enumerate(grids[0].tolist()):
+        regression = system.lift(spectrum.solve(ridge))
+        outcomes: list[list] = [[] for _ in readouts]
+        for span in spans(rows.size, max(X.shape[1], classes.size), X):
+            chunk = widen(take_rows(X, rows[span]))
+            embedded, untrained = chunk @ regression, chunk @ candidates.T if prior else 0.0
+            for readout, outcome in zip(readouts, outcomes, strict=True):
+                scores = embedded @ readout + untrained
+                if trial:
+                    outcome.append(Contest.of(scores[:, :first_unseen], scores[:, first_unseen:]))
+                else:
+                    outcome.append(to_numpy(xp.argmax(scores, axis=1)))
+        for j, outcome in enumerate(outcomes):
+            if trial:
+                results[i, j] = trial.curve(Contest.joined(outcome)).best()
+            else:
+                results[i, j, 0] = accuracy(y[rows], classes[np.concat(outcome)] == y[rows])
+    return results
