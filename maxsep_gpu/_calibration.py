@@ -26,6 +26,11 @@ class Contest(NamedTuple):
     def joined(cls, parts: list["Contest"]) -> "Contest":
         return cls(*map(np.concat, zip(*parts, strict=True)))
 
+    def winners(self, seen_columns: np.ndarray, unseen_columns: np.ndarray) -> np.ndarray:
+        """The best of all columns for each row, given those of each side. Equal scores go to the lower one."""
+        seen, unseen = seen_columns[self.seen], unseen_columns[self.unseen]
+        return np.where(self.margin == 0, np.minimum(seen, unseen), np.where(self.margin > 0, seen, unseen))
+
 
 def harmonic_mean(a: np.ndarray | float, b: np.ndarray | float) -> np.ndarray:
     return 2 * a * b / np.maximum(a + b, np.finfo(float).tiny)
@@ -83,20 +88,12 @@ class Trial:
     def curve(self, contest: Contest) -> Curve:
         if (odd := np.flatnonzero(np.isnan(contest.margin))).size:
             raise ValueError(f"row {odd[0]} of scores holds a NaN, or has no finite best score; clean it")
-        seen, unseen = self._winners(contest)
+        seen, unseen = self.columns[0][contest.seen], self.columns[1][contest.unseen]
         margins, rank = np.unique(contest.margin, return_inverse=True)  # one sort: a row changes sides at its margin
         gained, lost = (np.bincount(rank, (winner == self.truth) * self.shares) for winner in (unseen, seen))
         return Curve(margins, np.append(0, np.cumsum(gained)), np.append(np.cumsum(lost[::-1])[::-1], 0))
 
-    def predicted(self, contest: Contest) -> np.ndarray:
-        """The winning column of each row; equal scores go to the lower one."""
-        seen, unseen = self._winners(contest)
-        return np.where(contest.margin == 0, np.minimum(seen, unseen), np.where(contest.margin > 0, seen, unseen))
-
     def measures(self, contest: Contest) -> Generalized:
-        area, right = self.curve(contest).area(), self.predicted(contest) == self.truth
+        area, right = self.curve(contest).area(), contest.winners(*self.columns) == self.truth
         unseen, seen = (accuracy(self.truth[rows], right[rows]) for rows in (~self.is_seen, self.is_seen))
         return Generalized(unseen, seen, float(harmonic_mean(unseen, seen)), area)
-
-    def _winners(self, contest: Contest) -> tuple[np.ndarray, np.ndarray]:
-        return self.columns[0][contest.seen], self.columns[1][contest.unseen]

@@ -42,6 +42,33 @@ def map_rows(function: Callable[..., Any], x: Array, *per_row: Array) -> Any:
     return tuple(blocks.map_blocks(operator.itemgetter(i), meta=meta(example)) for i, example in enumerate(examples))
 
 
+def score(function: Callable[..., Any], x: Array, *per_row: Array, **options: Any) -> Any:
+    """A scoring function on each block of x. Every block needs the other arrays whole, so those are not lazy."""
+    for name, value in options.items():
+        if is_dask(value):
+            raise TypeError(f"{name} is a Dask array, but every block of x needs all of it; pass {name}.compute()")
+    return map_rows(functools.partial(function, **options), x, *per_row)
+
+
+def cross_entropy(
+    function: Callable[..., Array], x: Array, labels: Any, reduction: str, weight: Any, ignored: int, **options: Any
+) -> Array:
+    """Each block's losses by `function`, and their lazy reduction."""
+    labels = beside(labels, "labels", x)
+    labels = labels.map_blocks(
+        namespace(x._meta).asarray, meta=np.zeros_like(x._meta, labels.dtype, shape=(0,) * labels.ndim)
+    )
+    losses = score(function, x, labels, weight=weight, ignore_index=ignored, reduction="none", **options)
+    if reduction != "mean":
+        return losses.sum() if reduction == "sum" else losses
+
+    def shares(block: Array) -> Array:
+        xp, counted = namespace(block), block != ignored
+        return (counted if weight is None else xp.asarray(weight)[block * counted] * counted).astype(losses.dtype)
+
+    return losses.sum() / labels.map_blocks(shares, meta=losses._meta).sum()
+
+
 def sum_blocks(function: Callable[..., Total], X: Array, **per_row: Any) -> Total:
     """The sum of `function(block, its first row, *blocks of per_row)`, in a tree, so that only sums travel."""
     import dask

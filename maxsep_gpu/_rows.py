@@ -1,6 +1,7 @@
 """Feature matrices that may be larger than memory: checking them, and walking them a chunk at a time."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -89,3 +90,13 @@ def require_finite(X: Array, name: str = "X", first_row: int = 0) -> None:
         if not bool(xp.all(xp.isfinite(chunk))):
             row = first_row + span.start + to_numpy(xp.all(xp.isfinite(chunk), axis=1)).argmin()
             raise ValueError(f"row {row} of {name} holds a NaN or an infinity; remove or replace it")
+
+
+@contextmanager
+def naming_rows(X: Array, name: str = "X", first_row: int = 0) -> Iterator[None]:
+    """If work on X fails and X is not finite, report that in the user's terms: the work may have seen only a chunk."""
+    try:
+        yield
+    except ValueError:
+        require_finite(X, name, first_row)
+        raise

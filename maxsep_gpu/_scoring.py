@@ -4,9 +4,9 @@ from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 
-from . import _dispatch
+from . import _dask, _dispatch
 from ._arguments import as_given, as_head, as_prototypes, as_rows, as_target, check_bias
-from ._arrays import Array, as_array, is_traced, namespace, on_device
+from ._arrays import Array, as_array, is_dask, is_traced, namespace, on_device
 from ._checks import integer, positive
 from ._explicit import Explicit
 from ._head import Backend, Head
@@ -41,6 +41,8 @@ def project(
         (..., C), in the float type of x.
     """
     x = as_array(x, "x")
+    if is_dask(x):
+        return _dask.score(project, x, prototypes=prototypes, radius=radius, normalize=normalize, bias=bias)
     with on_device(x):
         scorer, rows, head, _ = _prepare(x, prototypes, radius, normalize, bias)
         return as_given(scorer.project(rows, head), x)
@@ -49,6 +51,8 @@ def project(
 def backproject(w: Array, *, radius: float = 1.0) -> Array:
     """`radius * w @ prototypes(k)` without the matrix: the adjoint of `project`, from (..., k+1) to (..., k)."""
     w = as_array(w, "w")
+    if is_dask(w):
+        return _dask.score(backproject, w, radius=radius)
     with on_device(w):
         rows = as_rows(w, "w", least=2)
         return as_given(_dispatch.backend(rows).backproject(rows, positive(radius, "radius")), w)
@@ -69,6 +73,9 @@ def predict(
     skips that check and the wait for the GPU that it needs.
     """
     x = as_array(x, "x")
+    if is_dask(x):
+        options = {"radius": radius, "normalize": normalize, "bias": bias, "check_finite": False}
+        return _dask.score(predict, x, prototypes=prototypes, **options)
     with on_device(x):
         scorer, rows, head, _ = _prepare(x, prototypes, radius, normalize, bias)
         indices, finite = scorer.predict(rows, head, _checking(check_finite, rows, prototypes, head))
@@ -92,6 +99,9 @@ def topk(
     The other arguments are those of `predict`. Past the active classes the values are -inf and the classes still real.
     """
     x, n = as_array(x, "x"), integer(n, "n", least=1)
+    if is_dask(x):
+        options = {"radius": radius, "normalize": normalize, "bias": bias, "check_finite": False}
+        return TopK(*_dask.score(topk, x, n=n, prototypes=prototypes, **options))
     with on_device(x):
         scorer, rows, head, classes = _prepare(x, prototypes, radius, normalize, bias)
         if n > classes:
@@ -112,6 +122,8 @@ def logsumexp(
 ) -> Array:
     """`log(sum(exp(logits)))` of each row, shape (...,), in float32 or wider. The arguments are those of `project`."""
     x = as_array(x, "x")
+    if is_dask(x):
+        return _dask.score(logsumexp, x, prototypes=prototypes, radius=radius, normalize=normalize, bias=bias)
     with on_device(x):
         scorer, rows, head, _ = _prepare(x, prototypes, radius, normalize, bias)
         return as_given(scorer.logsumexp(rows, head), x)
@@ -142,6 +154,9 @@ def cross_entropy(
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', got {reduction!r}")
     x = as_array(x, "x")
+    if is_dask(x):
+        options = {"radius": radius, "normalize": normalize, "bias": bias, "label_smoothing": label_smoothing}
+        return _dask.cross_entropy(cross_entropy, x, labels, reduction, weight, ignore_index, **options)
     with on_device(x):
         rows = as_rows(x, "x")
         head = as_head(rows, rows.shape[1] + 1, radius, normalize, bias)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from .._arrays import Array, follow, on_device
 from .._checks import real
-from .._labels import among, as_labels, positions, require_distinct, union
+from .._labels import among, as_labels, positions, union
 from .._rows import as_matrix, example
 from .._solves.signatures import Signatures, as_signatures
 from .._solves.statistics import Statistics
@@ -104,11 +104,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
                     f"signatures must have shape (classes, {self._candidates.width}), one class a row, "
                     f"got shape {(described.labels.size, described.width)}"
                 )
-            labels, vectors = described.labels, described.vectors
-            if classes is not None:
-                labels = as_labels(classes, "classes")
-                require_distinct(labels, "classes")
-                labels, vectors = described.labels[described.find(labels)], described.of(labels, like)
+            labels, vectors = described.chosen(classes, like)
             scorer = self._against(labels, vectors, X)
             if signatures is not None and described.numbered:  # these row numbers are not the labels of the fit
                 return scorer

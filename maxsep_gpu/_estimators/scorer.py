@@ -8,9 +8,20 @@ from typing import Any
 import numpy as np
 
 from .. import _dask, _scoring
-from .._arrays import Array, cast, compute_dtype, floating, is_dask, namespace, on_device, to_numpy
+from .._arrays import (
+    FLOAT_BYTES,
+    Array,
+    cast,
+    compute_dtype,
+    dtype_name,
+    floating,
+    is_dask,
+    namespace,
+    on_device,
+    to_numpy,
+)
 from .._checks import require_memory
-from .._rows import example, place, require_finite, spans
+from .._rows import example, naming_rows, place, require_finite, spans
 
 LEAST_ROWS = 256  # a product reads all of its weights for each chunk, so a chunk must use them this often
 
@@ -80,15 +91,22 @@ class Scorer:
         return map_chunks(partial(self._call, _scoring.project), X, max(self.width, self.labels.size))
 
     def predict(self, X: Array) -> Array:
-        return map_chunks(lambda rows: self._named(self._call(_scoring.predict, rows)), X, self.width)
+        return self._select(lambda rows: self._named(self._call(_scoring.predict, rows)), X)
 
     def best(self, X: Array, n: int) -> tuple[Array, Array]:
         """The n best scores of each row, and their positions among the labels."""
-        return map_chunks(lambda rows: tuple(self._call(_scoring.topk, rows, n)), X, self.width)
+        return self._select(lambda rows: tuple(self._call(_scoring.topk, rows, n)), X)
 
     def topk(self, X: Array, n: int) -> tuple[Array, Array]:
         values, indices = self.best(X, n)
         return values, _dask.map_rows(self._named, indices) if is_dask(X) else self._named(indices)
+
+    def _select(self, function: Callable[[Array], Any], X: Array) -> Any:
+        """Without an embedding the kernels take X as it is: they widen and check it in the one pass that they make."""
+        if self.embed or is_dask(X) or dtype_name(X.dtype) not in FLOAT_BYTES:
+            return map_chunks(function, X, self.width)
+        with naming_rows(X):
+            return function(X)
 
     def _call(self, function: Callable[..., Any], rows: Array, *arguments: Any) -> Any:
         embedded = rows if self.embed is None else self.embed(rows)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, as_array, device, follow, is_array, namespace
-from .._labels import as_labels, positions
+from .._labels import as_labels, positions, require_distinct
 from .._prototypes import prototypes
 from .._rows import place, take_rows, wide_dtype, wide_matrix
 
@@ -40,6 +40,14 @@ class Signatures:
         elif self.described:
             problem = f"has no signature: it is not among the {self.labels.size} classes described"
         return positions(labels, self.labels, problem)
+
+    def chosen(self, classes: Any, like: Array) -> tuple[np.ndarray, Array | None]:
+        """The labels and vectors of some classes, in the caller's order; of all if None."""
+        if classes is None:
+            return self.labels, self.vectors
+        labels = as_labels(classes, "classes")
+        require_distinct(labels, "classes")
+        return self.labels[self.find(labels)], self.of(labels, like)
 
     def of(self, labels: np.ndarray, like: Array) -> Array:
         """The vectors of these labels, one a row."""
