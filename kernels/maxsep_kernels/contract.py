@@ -1,6 +1,6 @@
 """What launchers and kernels agree on, for the CPU and CUDA alike: the kernels' names and arguments.
 
-Every field is eight bytes. A pointer is an address, and 0 stands for an array that is absent. A *work item* is one chunk
+Every field is eight bytes. A pointer is an address, and 0 stands for an absent array. A *work item* is one chunk
 of one row; most rows are a single chunk, and few long rows are split so that they fill the processor.
 """
 

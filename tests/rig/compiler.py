@@ -56,12 +56,12 @@ def runtime():
 
 @functools.cache
 def compiled(kernel, dtype):
-    """A kernel's PTX, and the IR modules that it was made from."""
+    """A kernel as the linker gets it, and the IR modules that it was made from."""
     need("numba_cuda")
     from numba.cuda.cudadrv import nvvm
 
     with mock.patch.object(nvvm, "compile_ir", wraps=nvvm.compile_ir) as spy:
-        return build.ptx(kernel, dtype), tuple(spy.call_args.args[0])
+        return build.lto_ir(kernel, dtype), tuple(spy.call_args.args[0])
 
 
 def for_the_host(text):
@@ -114,8 +114,7 @@ class HostKernel:
         ]
 
     def run(self, blocks, threads, arguments, backwards):
-        assert 0 < blocks < 2**31
-        for block in reversed(range(blocks)) if backwards else range(blocks):
+        for block in reversed(blocks) if backwards else blocks:
             for address, size in self.shared:
                 ctypes.memset(address, 0xFF, size)  # NaN, or -1
             if self.runtime.rig_block(self.entry, ctypes.c_void_p(arguments), block, threads, backwards):

@@ -50,6 +50,7 @@ class HostDriver:
     """A launch first runs what is pending on its stream, and on no other."""
 
     capability, multiprocessors = (9, 0), 132
+    last_blocks = 2**31  # of a grid, that are run
 
     def __init__(self, memory, backwards, mutate):
         self.memory, self.backwards, self.mutate = memory, backwards, mutate
@@ -62,7 +63,8 @@ class HostDriver:
         while self.pending[stream]:
             self.pending[stream].pop(0)()
         self.launched.append(function[0])
-        host_kernel(*function, self.mutate).run(blocks, threads, arguments, self.backwards)
+        assert 0 < blocks < 2**31
+        host_kernel(*function, self.mutate).run(range(blocks)[-self.last_blocks :], threads, arguments, self.backwards)
         self.memory.check()
 
 

@@ -24,7 +24,8 @@ def _address(context: Any, builder: Any, pointer: Any, args: Any) -> tuple[Any, 
 
 
 def _masked(operation: str, pointer: Any) -> str:
-    return f"llvm.masked.{operation}.v{LANES}{'f' if pointer.dtype in types.real_domain else 'i'}{pointer.dtype.bitwidth}.p0"
+    kind = "f" if pointer.dtype in types.real_domain else "i"
+    return f"llvm.masked.{operation}.v{LANES}{kind}{pointer.dtype.bitwidth}.p0"
 
 
 @intrinsic

@@ -60,7 +60,7 @@ def write(pointer: Pointer, at: int, value: Lanes, count: int) -> None:
 
 @inline
 def coefficients(scan: Scan, start: int, room: Pointer) -> Pointer:
-    """1 / sqrt(m (m+1)) for the tile from class `start` on, and 0 from m = 0 down: from the table, or made in `room`."""
+    """1 / sqrt(m (m+1)) for the tile from class `start` on, and 0 from m = 0 down: tabled, or made in `room`."""
     first = scan.classes - 1 - start
     if first <= TABLED:
         return advance(table(room), TABLED - first)

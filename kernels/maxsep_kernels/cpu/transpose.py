@@ -18,8 +18,8 @@ def _transposed(builder: Any, quads: list[Any]) -> list[Any]:
     def mix(a: Any, b: Any, pattern: tuple[int, ...]) -> Any:
         return shuffle(builder, a, (i // 4 * 4 + pattern[i % 4] for i in range(LANES)), b)
 
-    pairs = [mix(*quads[q : q + 2], (i, LANES + i, i + 1, LANES + i + 1)) for i in (0, 2) for q in (0, 2)]
-    return [mix(*pairs[p : p + 2], (i, i + 1, LANES + i, LANES + i + 1)) for p in (0, 2) for i in (0, 2)]
+    pairs = [mix(quads[q], quads[q + 1], (i, LANES + i, i + 1, LANES + i + 1)) for i in (0, 2) for q in (0, 2)]
+    return [mix(pairs[p], pairs[p + 1], (i, i + 1, LANES + i, LANES + i + 1)) for p in (0, 2) for i in (0, 2)]
 
 
 def _picked(builder: Any, a: Any, b: Any, lanes: range) -> Any:

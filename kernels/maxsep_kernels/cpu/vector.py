@@ -109,7 +109,7 @@ _binary(minimum, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", 
 def splat(_: Any, value: Any) -> Any:
     """A number in every lane, in its own type."""
     return Vector(value)(value), lambda context, builder, sig, args: spread(
-        context, builder, *args, value, Vector(value)
+        context, builder, args[0], value, sig.return_type
     )
 
 
@@ -122,7 +122,7 @@ def lane_numbers(_: Any, like: Any) -> Any:
 @intrinsic
 def below(_: Any, count: Any) -> Any:
     """The mask of the first `count` lanes."""
-    return MASK(count), lambda context, builder, sig, args: first_lanes(context, builder, *args, count)
+    return MASK(count), lambda context, builder, sig, args: first_lanes(context, builder, args[0], count)
 
 
 @intrinsic

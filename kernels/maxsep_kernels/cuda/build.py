@@ -1,14 +1,19 @@
-"""From Python to a cubin, with no need for a driver or a GPU: Numba emits PTX, and nvJitLink fits it to a card."""
+"""From Python to a cubin, with no need for a driver or a GPU: Numba compiles, and nvJitLink fits the card.
+
+The linker gets NVVM's IR and not PTX, which it would treat as relocatable code: before sm_90, each shuffle and warp
+barrier then becomes a call, around which registers spill.
+"""
 
 import functools
 import importlib
 import importlib.metadata
 import os
+import re
 import tempfile
 import threading
 from contextlib import suppress
 from pathlib import Path
-from types import FunctionType, SimpleNamespace
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -17,50 +22,50 @@ from .. import contract
 from ..sources import fingerprint
 from .sizes import OLDEST, WARP, resident_warps, warps
 
-ENTRY = "kernel"
-
 _patching = threading.Lock()
 
 
-def compile_ptx(function: FunctionType, signature: tuple[object, ...], bounds: tuple[int, int]) -> str:
-    """numba-cuda, around two faults of its 0.30 releases."""
-    from numba import cuda
-
-    # It asks the driver for a card's capability to compile a helper, which also opens a context on device 0.
-    card = SimpleNamespace(compute_capability=OLDEST)
-    with _patching, mock.patch.object(cuda.dispatcher, "get_current_device", return_value=card):
-        with mock.patch.object(np, "row_stack", np.vstack, create=True):  # it names this, which NumPy 2.5 removed
-            importlib.import_module("numba.cuda.np.arrayobj")
-        ptx: str = cuda.compile_ptx(function, signature, cc=OLDEST, launch_bounds=bounds)[0]
-    return ptx.replace(ptx.partition(".entry ")[2].partition("(")[0], ENTRY)
-
-
-def ptx(kernel: str, dtype: str) -> str:
-    from numba import types
+def lto_ir(kernel: str, dtype: str) -> bytes:
+    """A kernel in NVVM's link-time form, which serves every card from the oldest on."""
+    from numba import cuda, types
 
     from . import losses, scan, selection
 
     function = next(getattr(module, kernel) for module in (scan, selection, losses) if hasattr(module, kernel))
+    signature = (*contract.signature(kernel, dtype, types), types.int64)
     bounds = warps(kernel) * WARP, resident_warps(kernel, dtype) // warps(kernel)
-    return compile_ptx(function, (*contract.signature(kernel, dtype, types), types.int64), bounds)
+    # numba-cuda 0.30 asks the driver for a card's capability to compile a helper, which opens a context on device 0.
+    card = SimpleNamespace(compute_capability=OLDEST)
+    with _patching, mock.patch.object(cuda.dispatcher, "get_current_device", return_value=card):
+        with mock.patch.object(np, "row_stack", np.vstack, create=True):  # it names this, which NumPy 2.5 removed
+            importlib.import_module("numba.cuda.np.arrayobj")
+        options = {"device": False, "abi": "numba", "cc": OLDEST, "launch_bounds": bounds}
+        return cuda.compile(function, signature, output="ltoir", **options)[0]
 
 
-def link(source: str, architecture: str, *options: str) -> tuple[bytes, str]:
-    """The cubin for an architecture such as 'sm_90', and the linker's log."""
+def link(code: bytes, architecture: str, *options: str) -> tuple[bytes, str]:
+    """The cubin for an architecture such as 'sm_90' (with '-ptx', the PTX behind it), and the linker's log."""
     from cuda.bindings import nvjitlink
 
-    flags = [f"-arch={architecture}", *options]
-    linker, data = nvjitlink.create(len(flags), flags), source.encode()
+    def fetch(what: str) -> bytes:
+        buffer = bytearray(getattr(nvjitlink, f"get_{what}_size")(linker))
+        if buffer:
+            getattr(nvjitlink, f"get_{what}")(linker, buffer)
+        return bytes(buffer)
+
+    flags = [f"-arch={architecture}", "-lto", *options]
+    linker = nvjitlink.create(len(flags), flags)
     try:
-        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, data, len(data), ENTRY)
+        nvjitlink.add_data(linker, nvjitlink.InputType.LTOIR, code, len(code), "kernel")
         nvjitlink.complete(linker)
-        image, log = bytearray(nvjitlink.get_linked_cubin_size(linker)), bytearray(nvjitlink.get_info_log_size(linker))
-        nvjitlink.get_linked_cubin(linker, image)
-        if log:
-            nvjitlink.get_info_log(linker, log)
-        return bytes(image), log.decode()
+        return fetch("linked_ptx" if "-ptx" in options else "linked_cubin"), fetch("info_log").decode()
     finally:
         nvjitlink.destroy(linker)
+
+
+def entry(image: bytes) -> bytes:
+    """The mangled name of a cubin's kernel, from that of the section which holds its arguments."""
+    return re.findall(rb"\.nv\.constant0\.(\w+)", image)[0]
 
 
 def cubin(kernel: str, dtype: str, architecture: str) -> bytes:
@@ -70,7 +75,7 @@ def cubin(kernel: str, dtype: str, architecture: str) -> bytes:
     path = Path(home, "maxsep_gpu", name)
     with suppress(OSError):
         return path.read_bytes()
-    image = link(ptx(kernel, dtype), architecture)[0]
+    image = link(lto_ir(kernel, dtype), architecture)[0]
     with suppress(OSError):  # without a place to write, every process compiles
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:

@@ -1,10 +1,10 @@
-"""The few calls of the CUDA driver API that load and launch a kernel, in the primary context that CuPy and torch use."""
+"""The calls of the CUDA driver API that load and launch a kernel, in the primary context that CuPy and torch use."""
 
 from typing import Any
 
 from cuda.bindings import driver as cu
 
-from .build import ENTRY
+from .build import entry
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
@@ -32,7 +32,7 @@ class Driver:
     def load(self, image: bytes) -> Any:
         _checked(cu.cuCtxPushCurrent(self.context))
         try:
-            return _checked(cu.cuModuleGetFunction(_checked(cu.cuModuleLoadData(image)), ENTRY.encode()))
+            return _checked(cu.cuModuleGetFunction(_checked(cu.cuModuleLoadData(image)), entry(image)))
         finally:
             cu.cuCtxPopCurrent()
 

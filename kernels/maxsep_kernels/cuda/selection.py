@@ -41,7 +41,7 @@ def predict(scan: Scan, best: Best, level: int) -> None:
 
 
 def topk(scan: Scan, best: Best, level: int) -> None:
-    """Each group keeps a sorted list in shared memory. Round by round, a tile's largest logit enters it, while any can."""
+    """Each group keeps a sorted list in shared memory. A tile's logits enter it, largest first, while any can."""
     zero, n = real(scan.x, 0), int32(best.n)
     at, z = locate(scan, level, shared(zero, TOPK_STAGE)), registers(zero)
     if at.rows <= 0:

@@ -1,6 +1,6 @@
 """The sizes that CUDA kernels are built around."""
 
-OLDEST = (7, 5)  # the compute capability that all PTX is emitted for
+OLDEST = (7, 5)  # the compute capability that all kernels are compiled for
 WARP = 32
 ITEMS = 13  # neighbouring classes in a lane's registers: odd, so that lanes read different banks of shared memory
 TILE = WARP * ITEMS
