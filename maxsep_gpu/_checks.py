@@ -4,9 +4,10 @@ import math
 import numbers
 import operator
 import os
+import reprlib
 from typing import Any
 
-from ._arrays import Array, is_cupy, is_torch, is_traced, namespace
+from ._arrays import Array, dtype_name, is_cupy, is_torch, is_traced, namespace
 
 
 class TooLargeError(ValueError, MemoryError):
@@ -14,9 +15,10 @@ class TooLargeError(ValueError, MemoryError):
 
 
 def integer(value: Any, name: str, least: int | None = None) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, got {value!r}")
-    value = operator.index(value)
+    try:
+        value = operator.index(None if isinstance(value, bool) else value)  # type: ignore[arg-type]
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, got {reprlib.repr(value)}") from None
     if least is not None and value < least:
         raise ValueError(f"{name} must be at least {least}, got {value}")
     return value
@@ -43,7 +45,10 @@ def integer_array(values: Array, name: str) -> Array:
         return values
     if 0 not in values.shape and not xp.isdtype(values.dtype, "integral"):
         raise TypeError(f"{name} must hold class numbers as integers, got {values.dtype}")
-    return xp.astype(values, index)
+    converted = xp.astype(values, index)
+    if dtype_name(values.dtype) == "uint64":  # what wraps around must stay out of range, not become ignore_index
+        return xp.where(converted < 0, xp.full_like(converted, xp.iinfo(index).max), converted)
+    return converted
 
 
 def memory_bytes(like: Array) -> float:

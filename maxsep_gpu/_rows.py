@@ -85,7 +85,7 @@ def spans(n: int, width: int, like: Array, least: int = 1) -> Iterator[slice]:
 def require_finite(X: Array, name: str = "X", first_row: int = 0) -> None:
     """Name the first row of X that holds a NaN or an infinity. X starts at `first_row` of what the user passed."""
     xp = namespace(X)
-    for span in spans(*X.shape, X):
+    for span in spans(X.shape[0], X.shape[1], X):
         chunk = floating(X[span, :], name)
         if not bool(xp.all(xp.isfinite(chunk))):
             row = first_row + span.start + to_numpy(xp.all(xp.isfinite(chunk), axis=1)).argmin()

@@ -1,4 +1,4 @@
-"""The kernels as torch operators, so that autograd, vmap and torch.compile see them; and the backend that calls those."""
+"""The kernels as torch operators, which autograd, vmap and torch.compile can see; and a backend that calls them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -35,8 +35,9 @@ def _reals(x: Tensor, *shape: int) -> Tensor:
     return x.new_empty(shape, dtype=compute_dtype(x))
 
 
-def _loss(x: Tensor, *options: Any) -> tuple[Tensor, ...]:
-    losses, shares, state = torch_kernels(x).launcher(x, Head(*options[:4])).loss(x, *options[4:], keep=True)
+def _loss(x: Tensor, *options: Any) -> tuple[Any, ...]:
+    launcher = torch_kernels(x).launcher(x, Head(*options[:4]))
+    losses, shares, state = launcher.loss(x, *Target(*options[4:]), keep=True)
     return losses, _reals(x, x.shape[0], 0) if shares is None else shares, state
 
 

@@ -46,6 +46,6 @@ def gzsl(scores: Array, y: Any, seen: Any, *, classes: Any = None) -> Generalize
     xp, parts = namespace(scores), []
     with on_device(scores):
         sides = [place(np.flatnonzero(side), scores) for side in (is_seen, ~is_seen)]
-        for span in spans(*scores.shape, scores):
+        for span in spans(y.size, classes.size, scores):
             parts.append(Contest.of(*(xp.take(floating(scores[span, :], "scores"), side, axis=1) for side in sides)))
     return trial.measures(Contest.joined(parts))

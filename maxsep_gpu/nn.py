@@ -12,7 +12,7 @@ __all__ = ["SimplexHead"]
 
 
 class SimplexHead(torch.nn.Module):
-    """A drop-in for a last `nn.Linear(in_features, n_classes)`: a linear layer to n_classes - 1 features, then `project`.
+    """A drop-in for a last `nn.Linear(in_features, n_classes)`: a layer to n_classes - 1 features, then `project`.
 
     Args:
         radius: the factor on the logits.

@@ -190,8 +190,8 @@ class Streaming(Classifier):
         fitted = self.__sklearn_is_fitted__()
         if fitted and other.n_features_in_ != self.n_features_in_:
             raise ValueError(f"other has {other.n_features_in_} features, but this model has {self.n_features_in_}")
-        names = [getattr(model, "feature_names_in_", None) for model in (self, other)]
-        if all(name is not None for name in names) and not np.array_equal(*names):
+        ours, theirs = (getattr(model, "feature_names_in_", None) for model in (self, other))
+        if ours is not None and theirs is not None and not np.array_equal(ours, theirs):
             raise ValueError("other was fitted to columns with other names, or in another order; align them")
         self._adopt(self._statistics + other._statistics if fitted else other._statistics)
         self.n_features_in_: int = other.n_features_in_

@@ -6,7 +6,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
@@ -57,7 +57,7 @@ def _write_csv(file: BinaryIO, chunks: Ranked, labels: np.ndarray) -> None:
 def _write_npz(file: BinaryIO, chunks: Ranked, labels: np.ndarray, shape: tuple[int, int], folder: Path) -> None:
     """An archive takes its members one after the other, so the scores wait on disk while the labels are written."""
 
-    def start(member: object, dtype: np.dtype) -> None:
+    def start(member: IO[bytes], dtype: np.dtype) -> None:
         npy.write_array_header_1_0(member, {"descr": dtype.str, "fortran_order": False, "shape": shape})
 
     with zipfile.ZipFile(file, "w") as archive, tempfile.TemporaryFile(dir=folder) as waiting:

@@ -35,7 +35,7 @@ def training_statistics(
     rest = accumulate(X, y, weights, subset=others).over(total.labels)
     index = np.searchsorted(total.labels, y[train])
     counts = np.bincount(index, None if weights is None else weights[train], total.labels.size).astype(float)
-    return replace(total, counts=counts, sums=total.sums - rest.sums, gram=total.gram - rest.full_gram())
+    return replace(total, counts=counts, sums=total.sums - rest.sums, gram=total.full_gram() - rest.full_gram())
 
 
 def validate(

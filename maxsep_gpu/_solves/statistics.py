@@ -46,7 +46,8 @@ class Statistics:
             sums = take_rows(self.sums, rows) * place(known[:, None].astype(float), self.sums)
         return replace(self, labels=labels, counts=self.counts[rows] * known, sums=sums)
 
-    def full_gram(self) -> Array | None:
+    def full_gram(self) -> Array:
+        """X'X; None if only the means are kept."""
         if self.sample is None:
             return self.gram
         _require_gram(self.sums)

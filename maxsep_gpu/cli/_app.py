@@ -12,6 +12,7 @@ import numpy as np
 import typer
 from typer import Argument, Option
 
+from .._arrays import namespace
 from .._files.inputs import split
 from .._files.safety import replacing, require_destination
 from .._prototypes import create_prototypes
@@ -158,7 +159,7 @@ def demo() -> None:
     """Show what the package does, on data that needs no download."""
     from .._demo import run
 
-    run()
+    run(namespace(pick_device("auto")))
 
 
 def _check_output(path: Path, suffixes: tuple[str, ...], *inputs: str | Path | None) -> None:

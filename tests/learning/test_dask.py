@@ -1,0 +1,116 @@
+import os
+import signal
+from functools import partial
+
+import numpy as np
+import pytest
+
+import maxsep_gpu
+from maxsep_gpu import ESZSL, ESZSLCV, NearestMean, cross_entropy, predict, topk
+
+from ..backends import ON_GPU, need
+from .reference import close, problem
+
+da = need("dask.array")
+distributed = need("distributed")
+X, Y, S = problem(120)
+
+
+def never(block):
+    raise AssertionError("computed")
+
+
+@pytest.mark.parametrize("shape", [(120, 8), (10, 12, 8), (8,)])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("project", {"radius": 2.0, "bias": np.arange(9.0)}),
+        ("project", {"prototypes": X[:5], "normalize": True}),
+        ("backproject", {"radius": 0.5}),
+        ("predict", {"prototypes": X[:5]}),
+        ("logsumexp", {}),
+        ("topk", {"n": 3}),
+    ],
+)
+def test_scoring_is_lazy_and_equal(shape, name, options):
+    x = X.ravel()[: np.prod(shape)].reshape(shape).astype(np.float32)
+    function, lazy = partial(getattr(maxsep_gpu, name), **options), da.from_array(x, chunks=7)
+    function(lazy.map_blocks(never, meta=lazy._meta))
+    results, expected = function(lazy), function(x)
+    for result, wanted in zip(results, expected, strict=True) if name == "topk" else [(results, expected)]:
+        assert (result.shape, result.dtype) == (wanted.shape, wanted.dtype)
+        close(result.compute(), wanted, 1e-6)
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+@pytest.mark.parametrize("weight", [None, np.arange(1.0, 10)])
+def test_cross_entropy(reduction, weight):
+    labels, options = np.where(Y == 2, -100, Y), {"weight": weight, "reduction": reduction, "label_smoothing": 0.1}
+    for given in (labels, da.from_array(labels, chunks=11)):
+        close(cross_entropy(da.from_array(X, 50), given, **options).compute(), cross_entropy(X, labels, **options))
+
+
+def test_rows_of_unknown_height_are_scored_but_not_fitted():
+    lazy = da.from_array(X, chunks=(50, 8))
+    lazy = lazy[lazy[:, 0] > 0]
+    assert np.array_equal(predict(lazy).compute(), predict(X[X[:, 0] > 0]))
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        ESZSL().fit(lazy, Y)
+
+
+def test_bad_arguments_are_refused_before_computing():
+    lazy = da.from_array(X, chunks=50).map_blocks(never, meta=X[:0, :0])
+    with pytest.raises(ValueError, match="at most the number of classes"):
+        topk(lazy, 10)
+    with pytest.raises(TypeError, match=r"prototypes.compute\(\)"):
+        predict(lazy, lazy)
+    with pytest.raises(ValueError, match=r"y must have shape \(120,\)"):
+        ESZSL().fit(lazy, Y[:5])
+    with pytest.raises(TypeError, match="one machine"):
+        ESZSLCV(S).fit(lazy, Y)
+
+
+@pytest.mark.parametrize("chunks", [(3, 5), ((0, 100, 0, 20), 8)])
+@pytest.mark.parametrize("make", [lambda: ESZSL(class_weight="balanced"), lambda: NearestMean("euclidean")])
+def test_estimators(chunks, make):
+    lazy, names, weights = da.from_array(X, chunks=chunks), np.array(list("abcdef"))[Y], np.linspace(1, 2, 120)
+    model, local = make().fit(lazy, da.from_array(names, chunks=17), weights), make().fit(X, names, weights)
+    close(model.decision_function(lazy).compute(), local.decision_function(X))
+    assert np.array_equal(model.predict(lazy).compute(), local.predict(X))
+    assert np.array_equal(model.topk(lazy, 2).labels.compute(), local.topk(X, 2).labels)
+
+
+def test_a_nan_is_reported_with_its_row():
+    with pytest.raises(ValueError, match="row 77 of X"):
+        ESZSL().fit(da.from_array(np.where(np.arange(120)[:, None] == 77, np.nan, X), chunks=50), Y)
+
+
+@pytest.mark.skipif(not ON_GPU, reason="needs a GPU")
+def test_cupy_blocks():
+    cupy = need("cupy")
+    lazy = da.from_array(cupy.asarray(X), chunks=(50, 8), asarray=False)
+    assert np.array_equal(predict(lazy).compute().get(), predict(X))
+    close(ESZSL(cupy.asarray(S)).fit(lazy, Y).coef_.get(), ESZSL(S).fit(X, Y).coef_)
+
+
+def test_two_worker_processes_one_of_which_is_killed(tmp_path):
+    def fatal(block, block_id=None):
+        """The worker that first reaches a late block dies, with the partial sums that it holds."""
+        if block_id[0] == 9 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").write_text(str(os.getpid()))
+            os.kill(os.getpid(), signal.SIGKILL)
+        return block
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path, "silence_logs": 50}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        workers, lazy = set(client.run(os.getpid).values()), da.from_array(X, chunks=(10, 8))
+        assert len(workers - {os.getpid()}) == 2
+        close(ESZSL(S).fit(lazy, Y).coef_, ESZSL(S).fit(X, Y).coef_)
+        close(NearestMean().fit(lazy, Y).means_, NearestMean().fit(X, Y).means_)
+        assert np.array_equal(predict(lazy).compute(), predict(X))
+        close(ESZSL(S).fit(lazy.map_blocks(fatal, meta=lazy._meta), Y).coef_, ESZSL(S).fit(X, Y).coef_)
+        assert int((tmp_path / "killed").read_text()) in workers
+        client.wait_for_workers(2, timeout=60)  # its replacement, so that the cluster closes cleanly

@@ -1,0 +1,249 @@
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.base import clone
+from sklearn.datasets import load_digits
+from sklearn.decomposition import PCA
+from sklearn.exceptions import SkipTestWarning
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from maxsep_gpu import ESZSL, KernelESZSL, NearestMean, OneShot, predict
+from maxsep_gpu._solves import eszsl as solves
+from maxsep_gpu.metrics import gzsl, per_class_accuracy
+
+from ..backends import need
+from .reference import close, eszsl, problem
+
+NAMES = np.array(["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "ibis"])
+EXEMPT = {"check_class_weight_classifiers": "ESZSL has no intercept, so no weight makes a class win on both sides of 0"}
+
+
+@pytest.mark.parametrize("estimator", [ESZSL(), NearestMean(), NearestMean("euclidean"), KernelESZSL(None)], ids=repr)
+def test_scikit_learn_checks(estimator):
+    with warnings.catch_warnings(action="ignore", category=SkipTestWarning):  # those that need pandas or a SciPy flag
+        results = check_estimator(estimator, expected_failed_checks=EXEMPT, on_fail=None)
+    assert len(results) > 50
+    assert [(result["check_name"], result["exception"]) for result in results if result["status"] == "failed"] == []
+
+
+def test_in_a_pipeline_and_a_grid_search():
+    X, y, S = problem()
+    grid = {"eszsl__feature_ridge": [1.0, 1e4]}
+    search = pickle.loads(pickle.dumps(GridSearchCV(make_pipeline(StandardScaler(), ESZSL(S)), grid).fit(X, y)))
+    assert search.best_params_ == {"eszsl__feature_ridge": 1.0}
+    scaled = StandardScaler().fit_transform(X)
+    close(search.decision_function(X), scaled @ eszsl(scaled, y, S) @ S.T)
+
+
+def test_the_simplex_predicts_as_one_vs_all_ridge():
+    X, y = load_digits(return_X_y=True)
+    ridge = RidgeClassifier(alpha=3, fit_intercept=False).fit(X, y)
+    assert np.array_equal(ESZSL(feature_ridge=3).fit(X, y).predict(X), ridge.predict(X))
+
+
+@pytest.mark.parametrize("rows", [1, 60])  # the two orders of multiplying X V S'
+def test_scoring_methods_agree(lib, rows):
+    X, y, S = problem(attributes=5)
+    model = ESZSL(lib.array(S), seen_penalty=0.1).fit(lib.array(X), lib.array(y))
+    embedded, X = X[:rows] @ eszsl(X, y, S), lib.array(X[:rows])
+    scores, chosen = embedded @ S.T - 0.1 * (np.arange(9) < 6), np.array([8, 2, 6])
+    assert (model.classes_.tolist(), model.seen_classes_.tolist()) == (list(range(9)), list(range(6)))
+    close(lib.numpy(model.transform(X)), embedded)
+    close(lib.numpy(model.decision_function(X)), scores)
+    close(lib.numpy(model.decision_function(X, classes=chosen)), scores[:, chosen])
+    close(lib.numpy(model.decision_function(X, signatures=lib.array(S[:2]))), embedded @ S[:2].T)
+    assert np.array_equal(lib.numpy(model.predict(X)), scores.argmax(1))
+    assert np.array_equal(lib.numpy(model.predict(X, classes=lib.array(chosen))), chosen[scores[:, chosen].argmax(1)])
+    best = model.topk(X, 3)
+    close(lib.numpy(best.scores), -np.sort(-scores)[:, :3])
+    assert np.array_equal(lib.numpy(best.labels), np.argsort(-scores)[:, :3])
+    assert model.predict(X[:0, :]).shape == (0,)
+
+
+def test_text_labels_in_any_order(lib):
+    X, y, S = problem()
+    shuffled = {str(NAMES[i]): lib.array(S[i]) for i in np.random.default_rng(0).permutation(9)}
+    model, scores = ESZSL(shuffled).fit(lib.array(X), NAMES[y].tolist()), X @ eszsl(X, y, S) @ S.T
+    assert np.array_equal(model.classes_, NAMES)
+    assert np.array_equal(model.predict(lib.array(X)), NAMES[scores.argmax(1)])
+    later = model.topk(lib.array(X), 1, signatures={"yak": S[7].tolist(), "owl": S[8].tolist()})
+    assert np.array_equal(later.labels[:, 0], np.where(scores[:, 7] > scores[:, 8], "yak", "owl"))
+
+
+def test_types(lib):
+    X, y, _ = problem()
+    model = ESZSL().fit(lib.array(X, "float32"), y.astype(np.uint16))
+    assert lib.numpy(model.coef_).dtype == np.float64
+    assert lib.numpy(model.decision_function(lib.array(X, "float32"))).dtype == np.float32
+    assert model.score(lib.array(X, "float32"), y) == ESZSL().fit(X, y).score(X, y) > 0.8
+
+
+def test_two_classes_give_one_column_only_without_signatures():
+    X, y, S = problem(seen=2, unseen=0)
+    model = ESZSL().fit(X, y)
+    close(model.decision_function(X), np.diff(model.decision_function(X, classes=[0, 1]))[:, 0])
+    assert ESZSL(S).fit(X, y).decision_function(X).shape == (60, 2)
+
+
+@pytest.mark.parametrize("rows", [60, 7])
+def test_weights_and_the_identity_prior(lib, rows):
+    X, y, S = problem(rows, attributes=8)
+    weights = np.linspace(0.1, 3, rows)
+    model = ESZSL(lib.array(S), prior="identity", class_weight={4: 0.5, 2: 7}).fit(lib.array(X), y, lib.array(weights))
+    close(lib.numpy(model.coef_), eszsl(X, y, S, weights=weights * np.array([1, 1, 7, 1, 0.5, 1])[y], prior=True))
+    balanced = ESZSL(lib.array(S), class_weight="balanced").fit(lib.array(X[1:]), y[1:])
+    close(
+        lib.numpy(balanced.coef_),
+        eszsl(X[1:], y[1:], S, weights=(rows - 1) / len(set(y[1:])) / np.bincount(y[1:])[y[1:]]),
+    )
+
+
+def test_streaming_takes_a_new_class_and_solves_once(lib, monkeypatch):
+    X, y, S = problem()
+    X, y, solve, calls = X[np.argsort(y)], np.sort(y), solves.ridge_solve, []
+    monkeypatch.setattr(solves, "ridge_solve", lambda *arguments: calls.append(1) or solve(*arguments))
+    model, other = ESZSL(lib.array(S)), ESZSL(lib.array(S)).partial_fit(lib.array(X[50:]), y[50:])
+    assert model.partial_fit(lib.array(X[:3]), y[:3]).partial_fit(lib.array(X[3:50]), y[3:50]).merge(other) is model
+    assert (calls, other.seen_classes_.tolist()) == ([], [5])
+    model.predict(lib.array(X))
+    close(lib.numpy(model.coef_), eszsl(X, y, S))
+    assert calls == [1]
+
+
+def test_a_model_shares_no_memory_with_its_arguments_and_survives_a_bad_batch():
+    X, y, S = problem(7)
+    expected, model = eszsl(X, y, S), ESZSL(S).partial_fit(X, y)
+    with pytest.raises(ValueError, match="label 9 has no signature"):
+        model.partial_fit(X, y + 4)
+    X[:], y[:], S[:] = 0, 0, 0
+    close(model.coef_, expected)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda X, y, S: ESZSL(class_weight="balanced").partial_fit(X, y), "partial_fit and merge cannot"),
+        (lambda X, y, S: ESZSL().fit(X, y).merge(ESZSL(class_weight="balanced").fit(X, y)), "merge cannot"),
+        (lambda X, y, S: ESZSL().fit(X, y).merge(ESZSL().fit(X[:, :3], y)), "other has 3 features"),
+        (lambda X, y, S: ESZSL().fit(X, y).partial_fit(X, NAMES[y]), "mix text and numbers"),
+        (lambda X, y, S: ESZSL().partial_fit(X, y, classes=[0, 1]), "in y but not in classes"),
+        (lambda X, y, S: ESZSL(class_weight={"1": 2}).fit(X, y), "'1' is in class_weight"),
+        (lambda X, y, S: ESZSL().fit(X, y, -np.ones(60)), "at least 0"),
+        (lambda X, y, S: ESZSL(S, prior="identity").fit(X, y), "8 features, but they have 4"),
+        (lambda X, y, S: ESZSL(S, prior="eye").fit(X, y), "prior must be"),
+        (lambda X, y, S: ESZSL(S).fit(X, y).predict(X, classes=[1, 1]), "more than once"),
+        (lambda X, y, S: ESZSL(S).fit(X, y).predict(X, classes=[]), "classes is empty"),
+        (lambda X, y, S: ESZSL().fit(X, y).predict(X, classes=[7]), "not one of the 6 classes"),
+        (lambda X, y, S: ESZSL(S).fit(X, y).predict(X, signatures=S.T), r"shape \(classes, 4\)"),
+        (lambda X, y, S: ESZSL(S).fit(X, y).topk(X, 10), "at most the number of classes"),
+        (lambda X, y, S: KernelESZSL(S, kernel="sigmoid").fit(X, y), "kernel must be one of"),
+        (lambda X, y, S: KernelESZSL(S, kernel="precomputed").fit(X, y), "must be square"),
+        (lambda X, y, S: NearestMean("manhattan").fit(X, y), "metric must be"),
+    ],
+)
+def test_bad_arguments(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(*problem())
+
+
+def test_libraries_do_not_mix_and_gradients_are_not_kept():
+    torch, (X, y, S) = need("torch"), problem()
+    tensor = torch.tensor(X, dtype=torch.bfloat16, requires_grad=True)
+    with pytest.raises(TypeError, match="X is a torch array but signatures is a numpy"):
+        ESZSL(S).fit(tensor, y)
+    model = ESZSL(S.tolist()).fit(tensor, y)
+    close(model.coef_.numpy(), eszsl(tensor.detach().double().numpy(), y, S))
+    with pytest.raises(TypeError, match="model is a torch array but X is a numpy"):
+        model.predict(X)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "precomputed"])
+def test_kernels(lib, kernel):
+    X, y, S = problem()
+    K = pairwise_kernels(X, X[:40], "rbf" if kernel == "precomputed" else kernel)
+    X, y = K if kernel == "precomputed" else X, y[:40]
+    expected = K @ np.linalg.solve(K[:40] + 2 * np.eye(40), S[y]) @ np.linalg.inv(S[:6].T @ S[:6] + np.eye(4)) @ S.T
+    model = KernelESZSL(lib.array(S), kernel=kernel, feature_ridge=2).fit(lib.array(X[:40]), y)
+    close(lib.numpy(model.decision_function(lib.array(X))), expected)
+    assert np.array_equal(
+        lib.numpy(model.topk(lib.array(X), 1, classes=[6, 7]).labels), 6 + expected[:, 6:8].argmax(1)[:, None]
+    )
+
+
+def test_cross_validation_slices_a_precomputed_kernel():
+    X, y, S = problem()
+    scores = cross_val_score(KernelESZSL(S, kernel="precomputed"), X @ X.T, y)
+    assert np.array_equal(scores, cross_val_score(ESZSL(S), X, y))
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+def test_nearest_mean(lib, metric):
+    X, y, _ = problem()
+    means = np.array([X[y == label].mean(0) for label in range(6)])
+    expected = 1 - cdist(X, means, metric) if metric == "cosine" else -cdist(X, means, "sqeuclidean")
+    model = NearestMean(metric).partial_fit(lib.array(X[y < 3]), y[y < 3], classes=range(6))
+    assert lib.numpy(model.predict(lib.array(X))).max() == 2  # a class without rows never wins
+    model.merge(NearestMean(metric).fit(lib.array(X[y >= 3]), y[y >= 3]))
+    close(lib.numpy(model.means_), means)
+    close(lib.numpy(model.decision_function(lib.array(X))), expected)
+    close(lib.numpy(model.topk(lib.array(X), 1).scores)[:, 0], expected.max(1))
+
+
+def test_euclidean_means_far_from_the_origin():
+    X, y, _ = problem()
+    far = (X + 1e5).astype(np.float32)
+    assert np.array_equal(*(NearestMean("euclidean").fit(rows, y).predict(rows) for rows in (X, far)))
+
+
+@pytest.mark.parametrize("seen", [2, 6])
+def test_one_shot_follows_the_recipe(lib, seen):
+    X, y, _ = problem(90, seen=9)
+    old, parts = y < seen, (PCA(3), LogisticRegression())
+    pca, weights = clone(parts[0]).fit(X[old]), clone(parts[1]).fit(X[old], y[old]).coef_
+    S = np.array([pca.transform(X[y == label]).mean(0) for label in range(9)])
+    V = np.linalg.lstsq(S[:seen], np.vstack([-weights, weights]) if seen == 2 else weights, rcond=1e-10)[0].T
+    model = OneShot(*parts).fit(lib.array(X[old]), y[old])
+    close(lib.numpy(model.decision_function(lib.array(X))), X @ V @ S[:seen].T)
+    assert model.adapt(lib.array(X[y >= 6]), NAMES[y[y >= 6]]) is model
+    assert np.array_equal(model.topk(lib.array(X), 1).labels[:, 0], NAMES[6 + (X @ V @ S[6:].T).argmax(1)])
+
+
+def test_one_shot_warns_of_a_disconnected_graph_and_needs_a_linear_classifier():
+    X, y = load_digits(return_X_y=True)
+    X, y = (part[np.isin(y, [0, 1, 2, 7, 8, 9])] for part in (X, y))
+    with pytest.warns(UserWarning, match="graph is disconnected"):
+        assert OneShot().fit(X, y).coef_.shape == (64, 4)
+    with pytest.raises(TypeError, match="must be linear"):
+        OneShot(PCA(2), KNeighborsClassifier()).fit(X, y)
+
+
+def test_banking77_with_every_class_seen(banking77):
+    X, y, test_x, test_y = (banking77[name] for name in ("train_x", "train_y", "test_x", "test_y"))
+    assert (predict(ESZSL().fit(X, y).transform(test_x)) == test_y).sum() == 2669
+    assert NearestMean().fit(X, y).score(test_x, test_y) == pytest.approx(0.8494, abs=5e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, [57.89, 25.39, 87.84, 39.40]),
+        ({"feature_ridge": 100}, [58.95, 29.08, 80.04, 42.66]),
+        ({"prior": "identity"}, [74.34, 67.76, 76.38, 71.81]),
+    ],
+)
+def test_banking77_zero_shot(banking77, options, expected):
+    X, y, unseen = banking77["test_x"], banking77["test_y"], banking77["unseen"]
+    train, new = ~np.isin(banking77["train_y"], unseen), np.isin(y, unseen)
+    model = ESZSL(banking77["signatures"], **options).fit(banking77["train_x"][train], banking77["train_y"][train])
+    zsl = per_class_accuracy(y[new], model.predict(X[new], classes=unseen))
+    measured = 100 * np.array([zsl, *gzsl(model.decision_function(X), y, model.seen_classes_)[:3]])
+    assert measured == pytest.approx(expected, abs=0.006)
