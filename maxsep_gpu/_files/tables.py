@@ -14,6 +14,7 @@ from .binary import choose
 LIMIT = 200 * 10**6  # bytes: parsed cells take about ten times the file's size
 NAME_HEADINGS = {"", "class", "classes", "class_name", "class_id", "category", "id", "index", "label", "labels", "name"}
 MISSING = {"", "-", "?", "na", "n/a", "#n/a", "none", "null"}
+DECIMAL_COMMA = re.compile(r"\b0,|,(?![0-9]{3}\b)")
 WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")  # "007" is text
 WHOLE_AS_FLOAT = re.compile(r"-?[0-9]{1,15}\.0|-?[0-9]\.[0-9]{18}e\+0[0-9]")  # as pandas and np.savetxt write them
 
@@ -43,12 +44,9 @@ def read_numbers(path: Path) -> tuple[np.ndarray | None, np.ndarray]:
         raise ValueError(f"line {lines[start - 1].number} of {path} has no values; add them, or a header below it")
     _require_width(path, body)
     named = _has_names(path, body, header)
-    try:
-        matrix = np.array([line.cells[named:] for line in body], dtype=np.float64)
-    except ValueError:
-        number, cell = next((n, cell) for n, cells in body for cell in cells[named:] if not _is_number(cell))
-        problem = f"{cell!r} is not a number; write numbers as in -1234.5" if cell else "a value is missing"
-        raise ValueError(f"line {number} of {path}: {problem}") from None
+    matrix = _numbers(path, [Line(number, cells[named:]) for number, cells in body])
+    if named and body[-1].cells[0].lower() in ("total", "sum") and np.allclose(matrix[-1], matrix[:-1].sum(axis=0)):
+        raise ValueError(f"line {body[-1].number} of {path} is the total of the others, not a class; remove it")
     return _labels(path, body, 0) if named else None, matrix
 
 
@@ -102,6 +100,20 @@ def _lines(path: Path, otherwise: str) -> list[Line]:
         raise ValueError(f"{path} is empty")
     used = [i for i in range(max(len(c) for _, c in lines)) if any(i < len(c) and c[i] for _, c in lines)]
     return [Line(number, cells[used[0] : used[-1] + 1]) for number, cells in lines]
+
+
+def _numbers(path: Path, body: list[Line]) -> np.ndarray:
+    """Commas are decimal ones if some cell shows that they cannot group thousands, and none has a point."""
+    text = " ".join(" ".join(cells) for _, cells in body)
+    if "," in text and "." not in text and DECIMAL_COMMA.search(text):
+        body = [Line(number, [cell.replace(",", ".") for cell in cells]) for number, cells in body]
+    try:
+        return np.array([cells for _, cells in body], dtype=np.float64)
+    except ValueError:
+        number, cell = next((n, cell) for n, cells in body for cell in cells if not _is_number(cell))
+        advice = "write numbers as in -1234.5, and keep no other text than names in the first column"
+        problem = f"{cell!r} is not a number; {advice}" if cell else "a value is missing"
+        raise ValueError(f"line {number} of {path}: {problem}") from None
 
 
 def _require_width(path: Path, body: list[Line]) -> None:
