@@ -1,0 +1,1 @@
+"""The long-tail experiment of Kasarla et al. (NeurIPS 2022)."""

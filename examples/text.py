@@ -1,0 +1,44 @@
+"""From raw text to zero-shot predictions: pip install sentence-transformers && python -m examples.text
+
+Four kinds of support request have examples, and two have only a description. The sentences are made up.
+"""
+
+from sentence_transformers import SentenceTransformer
+
+from maxsep_gpu import ESZSL
+
+DESCRIPTIONS = {
+    "delivery": "where my parcel is and when it will arrive",
+    "refund": "getting my money back for an order",
+    "login": "signing in to my account, or a forgotten password",
+    "damage": "an item that arrived broken",
+    "sizing": "which size of clothing or shoes will fit",
+    "newsletter": "unsubscribing from marketing emails",
+}
+EXAMPLES = {
+    "delivery": ["The tracking page hasn't changed since Monday.", "Has my order been shipped yet?"],
+    "refund": ["I sent it back two weeks ago and was never repaid.", "Please reverse the charge on my card."],
+    "login": ["The reset link has expired.", "It keeps saying that my password is wrong."],
+    "damage": ["The mug was in three pieces.", "There is a crack across the screen."],
+}
+REQUESTS = [
+    "The courier never showed up.",
+    "I'm locked out after three tries.",
+    "Do these boots run small?",
+    "Stop sending me offers every morning.",
+]
+
+
+def main() -> None:
+    encode = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2").encode
+    signatures = dict(zip(DESCRIPTIONS, encode(list(DESCRIPTIONS.values())), strict=True))
+    texts, labels = zip(*((text, label) for label in EXAMPLES for text in EXAMPLES[label]), strict=True)
+
+    # Descriptions and texts share one space, so the fit only has to correct the identity map.
+    model = ESZSL(signatures, prior="identity").fit(encode(list(texts)), labels)
+    for request, label in zip(REQUESTS, model.predict(encode(REQUESTS)), strict=True):
+        print(f"{label:<10}  {'seen' if label in model.seen_classes_ else 'unseen':<6}  {request}")
+
+
+if __name__ == "__main__":
+    main()
