@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import mmap
 import sys
 import warnings
 from typing import Any
@@ -9,11 +10,14 @@ from typing import Any
 import numpy as np
 
 from maxsep_kernels.cpu import threads
+from maxsep_kernels.cpu.openmp import Team
 from maxsep_kernels.cpu.processor import Cpu
 from maxsep_kernels.cuda.processor import Card, Stream
 
 from ._arrays import Array
 from ._kernels import Kernels
+
+HUGE = 2**22  # bytes that hold a whole huge page wherever they start
 
 
 class NumpyMemory:
@@ -58,7 +62,12 @@ class TorchMemory:
         self.torch, self.device = sys.modules["torch"], device
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> Array:
-        return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device)
+        tensor = self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device)
+        if tensor.nbytes >= HUGE and tensor.is_cpu and hasattr(mmap, "MADV_HUGEPAGE"):
+            # NumPy asks for huge pages too, and torch does not. Faulting in small ones takes thrice the kernel's time.
+            start, size = ctypes.c_void_p(tensor.data_ptr() & -mmap.PAGESIZE), ctypes.c_size_t(tensor.nbytes)
+            ctypes.CDLL(None).madvise(start, size, mmap.MADV_HUGEPAGE)
+        return tensor
 
     def zeros(self, shape: tuple[int, ...], dtype: str) -> Array:
         return self.torch.zeros(shape, dtype=getattr(self.torch, dtype), device=self.device)
@@ -98,7 +107,12 @@ def has_kernels(number: int) -> bool:
 has_kernels._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 NUMPY_KERNELS = Kernels(NumpyMemory(), Cpu())
-_TORCH_CPU = Cpu(lambda: min(threads.count(), sys.modules["torch"].get_num_threads()))  # 1 in a DataLoader worker
+
+
+@functools.cache
+def _torch_cpu() -> Cpu:
+    torch = sys.modules["torch"]  # it has one thread in a DataLoader worker
+    return Cpu(lambda: min(threads.count(), torch.get_num_threads()), Team(torch._C.__file__).share)
 
 
 def cupy_kernels(x: Array) -> Kernels:
@@ -107,7 +121,7 @@ def cupy_kernels(x: Array) -> Kernels:
 
 def torch_kernels(x: Array) -> Kernels:
     if x.is_cpu:
-        return Kernels(TorchMemory(x.device), _TORCH_CPU)
+        return Kernels(TorchMemory(x.device), _torch_cpu())
     number = x.get_device()
     return Kernels(
         TorchMemory(x.device), Stream(_card(number), sys.modules["torch"]._C._cuda_getCurrentRawStream(number))

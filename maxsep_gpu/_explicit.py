@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from ._arrays import FLOAT_BYTES, Array, cast, dtype_name, namespace
+from ._arrays import FLOAT_BYTES, Array, cast, dtype_name, namespace, on_gpu
 from ._checks import require_memory
 from ._head import Backend, Head
 from ._portable import biased, product, unit_rows
 
-TILE = 2**23  # scores held at once: 32 MB in float32, a product long enough to hide the calls around it
-TILE_ROWS = 2**11  # the fewest rows a tile has, if there are that many: a product reuses each prototype this often
+TILE = 2**20  # scores held at once: 4 MB in float32, which the selection still finds in a CPU's last cache
+GPU_TILES = 8  # a GPU takes this many at once, for a product long enough to hide the launches around it
+TILE_ROWS = 2**9  # the fewest rows a tile has, if there are that many: a product reuses each prototype this often
 
 
 class Explicit:
@@ -18,6 +19,7 @@ class Explicit:
         self.prototypes = unit_rows(prototypes) if normalize else prototypes
         self.backend = backend
         self.xp = namespace(prototypes)
+        self.tile = TILE * GPU_TILES if on_gpu(prototypes) else TILE
 
     def project(self, x: Array, head: Head) -> Array:
         shape, itemsize = (x.shape[0], self.prototypes.shape[0]), FLOAT_BYTES[dtype_name(self.prototypes.dtype)]
@@ -61,13 +63,13 @@ class Explicit:
     def _bands(self, x: Array, head: Head) -> Iterator[Array]:
         """The rows of x, a tile's height at a time; one empty band if there are none."""
         classes, features = self.prototypes.shape
-        height = max(1, min(max(TILE_ROWS, TILE // classes), TILE // features))
+        height = max(1, min(max(TILE_ROWS, self.tile // classes), self.tile // features))
         for first in range(0, max(x.shape[0], 1), height):
             yield self._features(x[first : min(first + height, x.shape[0]), :], head)
 
     def _tiles(self, rows: Array, head: Head) -> Iterator[tuple[int, Array, Head]]:
         """Each tile's first class, its inner products, and the head that turns those into logits."""
-        classes, width = self.prototypes.shape[0], max(1, TILE // max(rows.shape[0], 1))
+        classes, width = self.prototypes.shape[0], max(1, self.tile // max(rows.shape[0], 1))
         for first in range(0, classes, width):
             columns = slice(first, min(first + width, classes))
             scores = product(rows, self.prototypes[columns, :])

@@ -65,14 +65,10 @@ def keep_state(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) ->
 
 def loss_backward(ctx: Any, upstream: Tensor | None, *_: None) -> Gradients:
     x, bias, labels, weight, state = ctx.saved_tensors
-    head, target = (
-        Head(ctx.radius, ctx.normalize, bias, ctx.simplex),
-        Target(labels, weight, ctx.smoothing, ctx.ignore_index),
-    )
+    head = Head(ctx.radius, ctx.normalize, bias, ctx.simplex)
+    target = Target(labels, weight, ctx.smoothing, ctx.ignore_index)
     for_bias, dx, dbias = ctx.needs_input_grad[BIAS], None, None
-    if (
-        upstream is not None and torch.is_grad_enabled()
-    ):  # create_graph: the fused gradient has no derivative of its own
+    if upstream is not None and torch.is_grad_enabled():  # create_graph: the fused gradient has no derivative
 
         def again(x: Tensor, bias: Tensor | None = None) -> Tensor:
             anew = head._replace(bias=bias)
@@ -97,9 +93,9 @@ def batched(operator: Any) -> Callable[..., Any]:
             calls = [
                 operator(*(a if d is None else a[i] for a, d in zip(first, dims, strict=True))) for i in range(size)
             ]
-            return torch.stack(calls) if isinstance(calls[0], Tensor) else tuple(
-                map(torch.stack, zip(*calls, strict=True))
-            ), 0
+            if isinstance(calls[0], Tensor):
+                return torch.stack(calls), 0
+            return tuple(map(torch.stack, zip(*calls, strict=True))), 0
         rows = first[0].shape[-2]
         for i, name in enumerate(names):
             if name in ("x", "labels") and first[i] is not None:

@@ -21,8 +21,10 @@ from .rig.host import GuardedMemory, stand_in
 # (rows, k, chunk). A chunk of None leaves rows whole.
 SHAPES = {
     "cpu": [
-        *[(rows, k, None) for rows, k in [(1, 1), (16, 2), (17, 3), (33, 9), (15, 63)]],  # a row a lane; groups of 16
-        *[(3, k, None) for k in (64, 79, 80, 255, 256, 257, 600)],  # the edges of vectors and tiles
+        *[
+            (rows, k, None) for rows, k in [(1, 1), (16, 2), (17, 3), (33, 9), (5, 33), (15, 127)]
+        ],  # a row a lane; groups of 16
+        *[(3, k, None) for k in (128, 143, 144, 255, 256, 257, 600)],  # the edges of vectors and tiles
         *[(2, 600, chunk) for chunk in (7, 256, 300, 600)],  # split; the last chunk may hold the last class alone
     ],
     "cuda": [
@@ -104,7 +106,7 @@ def test_predict(case, dtype):
 def test_topk(case, dtype):
     for kernels, x, head, z, scale in case:
         classes = z.shape[1]
-        for n in {min(n, classes) for n in (1, 5, 16, 17)} | ({classes} if classes <= 100 else set()):
+        for n in {min(n, classes) for n in (1, 5, 16, 17)} | ({classes} if classes <= 150 else set()):
             values, indices, finite = kernels.topk(x, head, n, True)
             assert finite
             assert_best(values, indices, z, dtype, scale)

@@ -16,6 +16,7 @@ import pytest
 import maxsep_gpu as ms
 from maxsep_gpu._adapters import NUMPY_KERNELS
 from maxsep_kernels.cpu import threads
+from maxsep_kernels.cpu.openmp import Team
 
 from .backends import need
 
@@ -46,17 +47,25 @@ def test_eight_callers_at_once_get_what_one_thread_gets(shape, monkeypatch):
 
     monkeypatch.setattr(NUMPY_KERNELS.processor, "thread_count", lambda: 3)
     with monkeypatch.context() as patch:
-        patch.setattr(threads, "share", lambda work, tasks, _: [work(task) for task in range(tasks)])
+        patch.setattr(NUMPY_KERNELS.processor, "share", lambda work, tasks, _: [work(task) for task in range(tasks)])
         alone = list(map(score, inputs))
     with ThreadPoolExecutor(8) as pool:
         np.testing.assert_equal(list(pool.map(score, inputs)), alone)
 
 
-def test_work_really_reaches_other_threads():
-    together = threading.Barrier(2, timeout=30)
-    arrivals = []
-    threads.share(lambda task: arrivals.append(together.wait()), 2, 2)
-    assert sorted(arrivals) == [0, 1]
+def test_eight_callers_with_tensors():
+    inputs = need("torch").randn(8, 600, 999)
+    with ThreadPoolExecutor(8) as pool:
+        np.testing.assert_array_equal([z.numpy() for z in pool.map(ms.project, inputs)], ms.project(inputs.numpy()))
+
+
+@pytest.mark.parametrize("owner", ["ours", "torch"])
+def test_work_really_reaches_other_threads(owner):
+    share = threads.share if owner == "ours" else Team(need("torch")._C.__file__).share
+    together, names = threading.Barrier(2, timeout=30), {}
+    share(lambda task: names.update({together.wait(): threading.current_thread().name}), 2, 2)
+    assert len(set(names.values())) == 2
+    assert any(name.startswith("maxsep") for name in names.values()) == (owner == "ours" or sys.platform != "linux")
 
 
 @pytest.mark.parametrize(("numba", "omp", "expected"), [("3", "5", 3), ("", "5", 5), ("0", "4,2", 4)])
@@ -77,6 +86,21 @@ def test_forked_children_have_threads_of_their_own():
             print(*set(pool.map(score, range(4))))
     """
     assert python(code, NUMBA_NUM_THREADS="2") == "(495000, True)"
+
+
+def test_a_forked_child_leaves_openmp_alone():
+    need("torch")
+    code = """
+        import os, torch, maxsep_gpu as ms
+        x = ms.prototypes(99, xp=torch).repeat(100, 1)
+        ms.predict(x)
+        if os.fork():
+            os.wait()
+        else:
+            print(ms.predict(x).numpy().sum(), flush=True)
+            os._exit(0)
+    """
+    assert python(code, OMP_NUM_THREADS="2") == "495000"
 
 
 def test_forked_data_loader_workers():

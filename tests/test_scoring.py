@@ -18,7 +18,7 @@ from .reference import assert_best, assert_close, magnitude
 # JAX compiles each operation anew for each shape, so it gets few. The others get the edges of every block size.
 SHAPES = st.tuples(
     st.sampled_from([(), (0,), (1,), (17,), (2, 3), (2, 0)]),
-    st.one_of(st.integers(1, 70), st.sampled_from([255, 256, 257, 415, 416, 1023, 1024, 1025])),
+    st.one_of(st.integers(1, 70), st.sampled_from([127, 128, 255, 256, 257, 415, 416, 1023, 1024, 1025])),
 ).map(lambda pair: (*pair[0], pair[1]))
 JAX_SHAPES = st.sampled_from([(2, 3, 9), (3, 70)])
 VALUES = st.one_of(st.just(0.0), st.floats(2**-10, 128, width=32), st.floats(-128, -(2**-10), width=32))
@@ -36,7 +36,7 @@ def problems(draw, lib, explicit=False):
     head = {"radius": draw(st.sampled_from([1.0, 0.1, 7.5])), "normalize": draw(st.booleans())}
     classes = shape[-1] + 1
     if explicit:
-        classes = 7 if lib.name == "jax" else draw(st.sampled_from([1, 7, 70]))
+        classes = 7 if lib.name == "jax" else draw(st.sampled_from([1, 7, 140]))
         head["prototypes"] = rng.standard_normal((classes, shape[-1]), "f4")
     if draw(st.booleans()):
         head["bias"] = np.where(rng.random(classes) < 0.3, -np.inf, rng.standard_normal(classes)).astype("f4")
@@ -60,7 +60,7 @@ def test_every_operation_equals_the_dense_product(lib, explicit, data):
     (z, scale), wide = exact(x, head), "float64" if dtype == "float64" else "float32"
     n = 3 if lib.name == "jax" else data.draw(st.integers(1, z.shape[-1]))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("maxsep_gpu._explicit.TILE", 18 if lib.name == "jax" else data.draw(st.sampled_from([40, 2**23])))
+        patch.setattr("maxsep_gpu._explicit.TILE", 18 if lib.name == "jax" else data.draw(st.sampled_from([40, 2**20])))
         logits, classes = lib.numpy(ms.project(given_x, **given_head)), lib.numpy(ms.predict(given_x, **given_head))
         values, indices = map(lib.numpy, ms.topk(given_x, n, **given_head))
         sums = lib.numpy(ms.logsumexp(given_x, **given_head))
@@ -176,7 +176,7 @@ def test_accuracy_at_ten_million_classes(lib, dtype, kind):
         assert_close(lib.numpy(ms.backproject(lib.array(w))), reference.long_backproject(w), dtype, 0.1)
 
 
-@pytest.mark.parametrize("k", [31, 63, 255])
+@pytest.mark.parametrize("k", [31, 63, 127, 255])
 def test_accuracy_of_equal_terms_within_one_block(lib, k):
     x = (np.linspace(0.1, 0.2, 500)[:, None] / reference.coefficients(k)[1]).astype("f4")
     assert_close(lib.numpy(ms.project(lib.array(x))), reference.logits(x), "float32")

@@ -53,7 +53,7 @@ OPERATIONS = {
 
 @pytest.mark.parametrize("name", OPERATIONS)
 @pytest.mark.parametrize("normalize", [False, True])
-@pytest.mark.parametrize("k", [3, 70])
+@pytest.mark.parametrize("k", [3, 130])
 def test_first_and_second_derivatives(device, name, normalize, k):
     def function(x, bias):
         return OPERATIONS[name](x, radius=0.7, normalize=normalize, bias=bias)
@@ -83,7 +83,7 @@ def test_a_tile_of_inactive_classes_has_no_gradient(device, monkeypatch):
 
 @given(
     rows=st.integers(1, 20),
-    k=st.sampled_from([2, 9, 63, 64, 300, 500]),
+    k=st.sampled_from([2, 9, 127, 128, 300, 500]),
     radius=st.floats(0.1, 10),
     flags=st.tuples(*[st.booleans()] * 4),
     label_smoothing=st.sampled_from([0.0, 0.1, 1.0]),

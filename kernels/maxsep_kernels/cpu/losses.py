@@ -28,6 +28,7 @@ from ..scalars import (
     Real,
     Softmax,
     accumulate,
+    advance,
     finite_or_zero,
     gradient_terms,
     inline,
@@ -136,6 +137,10 @@ def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
                     write(out.bias, to, read(out.bias, to, stop - j) + w, stop - j)
             if not present(out.x):
                 after, along = accumulate(after, lane_sum(total)), along + lane_sum(dot)
+                continue
+            if scan.classes > scan.width and not scan.normalize:
+                to_x = advance(out.x, origin + start)
+                after = accumulate(after, unscan_tile(scan, start, stop - start, after, at.scale, tile, to_x, tile))
                 continue
             if scan.classes > scan.width:
                 after = accumulate(after, unscan_tile(scan, start, stop - start, after, at.scale, tile, tile, tile))

@@ -7,9 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ..scalars import (
-    computed,
-)
+from ..scalars import computed
 from .halves import narrow, widen
 from .sizes import LANES, SHORT
 from .vector import I32, Vector, call, first_lanes

@@ -21,8 +21,10 @@ _CALL = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64, 
 class Cpu:
     block = 2**19  # a packed block is still in the cache when the kernel reads it
 
-    def __init__(self, thread_count: Callable[[], int] = threads.count) -> None:
-        self.thread_count = thread_count
+    def __init__(
+        self, thread_count: Callable[[], int] = threads.count, share: Callable[..., None] = threads.share
+    ) -> None:
+        self.thread_count, self.share = thread_count, share
 
     def chunk(self, rows: int, classes: int) -> int:
         if classes < 2 * GRAIN:
@@ -44,7 +46,7 @@ class Cpu:
         items, tasks = (scan.rows, 1) if kernel in contract.MERGES else (scan.rows * scan.chunks, self._tasks(scan))
         if tasks == 1:
             return call(arguments, 0, items, 0)
-        return threads.share(
+        return self.share(
             lambda task: call(arguments, items * task // tasks, items * (task + 1) // tasks, task),
             tasks,
             self.thread_count(),

@@ -5,16 +5,7 @@ import math
 import numpy as np
 
 from ..contract import Best, Scan
-from ..scalars import (
-    Carry,
-    Pointer,
-    Real,
-    accumulate,
-    inline,
-    present,
-    real,
-    source,
-)
+from ..scalars import Carry, Pointer, Real, accumulate, inline, present, real, source
 from .memory import load, scratch, store
 from .sizes import LANES, TILE
 from .tiles import Item, locate, report_total, scan_tile

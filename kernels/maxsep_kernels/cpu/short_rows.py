@@ -6,20 +6,10 @@ A *group* is LANES rows, fewer at the end; its *columns* are a vector for each c
 import numpy as np
 
 from ..contract import FACTOR, STATE, TOP, Best, Scan
-from ..scalars import (
-    Pointer,
-    advance,
-    gradient_terms,
-    inline,
-    label_of,
-    label_weight,
-    present,
-    real,
-    source,
-)
+from ..scalars import Pointer, advance, gradient_terms, inline, label_of, label_weight, present, real, source
 from .exponential import exp, log
 from .memory import load, scratch, store
-from .sizes import LANES
+from .sizes import LANES, RUN
 from .table import TABLED, table
 from .tiles import read, read_tile, write, write_tile
 from .transpose import lanes_to_rows, rows_to_lanes
@@ -65,10 +55,13 @@ def scan_group(scan: Scan, scale: Lanes, columns: Pointer, logits: Pointer) -> L
     k, run = scan.width, splat(real(scan.x, 0))
     if scan.classes > k:
         b = advance(table(columns), TABLED - k)
-        for j in range(k):
-            term = load(columns, j * LANES) * b[j]
-            store(logits, j * LANES, (term * (k - j) - run) * scale)
-            run += term
+        for start in range(0, k, RUN):
+            part, shift, m = splat(real(scan.x, 0)), run * scale, splat(real(scan.x, k - start))
+            for j in range(start, min(start + RUN, k)):
+                term = load(columns, j * LANES) * b[j]
+                store(logits, j * LANES, (term * m - part) * scale - shift)
+                part, m = part + term, m - 1
+            run += part
         store(logits, k * LANES, (0 - run) * scale)
     else:
         for j in range(k):
@@ -90,10 +83,13 @@ def score_group(scan: Scan, row: int, count: int, spare: Pointer, logits: Pointe
 def unscan_group(scan: Scan, scale: Lanes, columns: Pointer) -> None:
     k = scan.classes - 1
     b, after = advance(table(columns), TABLED - k), load(columns, k * LANES)
-    for j in range(k - 1, -1, -1):
-        w = load(columns, j * LANES)
-        store(columns, j * LANES, (w * (k - j) - after) * (scale * b[j]))
-        after += w
+    for stop in range(k, 0, -RUN):
+        part, m = splat(real(scan.x, 0)), splat(real(scan.x, k - stop + 1))
+        for j in range(stop - 1, max(stop - RUN, 0) - 1, -1):
+            w = load(columns, j * LANES)
+            store(columns, j * LANES, (w * m - (after + part)) * (scale * b[j]))
+            part, m = part + w, m + 1
+        after += part
 
 
 def project(arguments: Pointer, first: int, last: int, task: int) -> None:

@@ -6,16 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..contract import SQUARES, SUMS, TOTAL, Scan
-from ..scalars import (
-    Carry,
-    Pointer,
-    Real,
-    accumulate,
-    advance,
-    inline,
-    present,
-    real,
-)
+from ..scalars import Carry, Pointer, Real, accumulate, advance, inline, present, real
 from .memory import load, load_first, prefetch, store, store_first
 from .sizes import AHEAD, LANES, TILE
 from .table import TABLED, table

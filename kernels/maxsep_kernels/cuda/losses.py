@@ -136,12 +136,8 @@ def gradient(scan: Scan, target: Loss, out: Gradient, level: int) -> None:
         return
     scale, label, state = scale_of(scan, at, z), label_place(target, at), advance(target.state, row_of(at) * STATE)
     factor, spread, pull = gradient_terms(scan, target, out.upstream, row_of(at))
-    top, carry, after, along = (
-        state[TOP],
-        (state[HIGH], state[LOW]),
-        chunk_carry(scan, at, out.sums, AFTER),
-        (zero, zero),
-    )
+    top, carry = state[TOP], (state[HIGH], state[LOW])
+    after, along = chunk_carry(scan, at, out.sums, AFTER), (zero, zero)
     if scan.chunks > 1:
         carry = (chunk_carry(scan, at, scan.sums, BEFORE)[0], chunk_carry(scan, at, scan.sums, TOTAL)[0])
     inverse, radial = scale / real(scan.x, scan.gain), zero
