@@ -1,17 +1,24 @@
 """Timing and tables for the benchmarks."""
 
+import argparse
 import importlib.metadata
 import platform
 import time
+import tracemalloc
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
+
+Name = TypeVar("Name")
+
+TURN = 0.04  # seconds for which a short run is repeated: its first call pays for waking cores and for cold pages
 
 
-def race(runs: Mapping[str, Callable[[], object]], rounds: int = 7, rest: float = 0.0) -> dict[str, float]:
+def race(runs: Mapping[Name, Callable[[], object]], rounds: int = 7, rest: float = 0.0) -> dict[Name, float]:
     """The best time of each run in seconds, after one untimed call that compiles and warms it.
 
     The runs take turns, so that a slow spell of the machine falls on all of them. `rest` is a pause before each turn,
-    for the spinning threads of BLAS or OpenMP to fall asleep.
+    for the spinning threads of BLAS or OpenMP to fall asleep; the turn is longer by as much.
     """
     for run in runs.values():
         run()
@@ -19,10 +26,40 @@ def race(runs: Mapping[str, Callable[[], object]], rounds: int = 7, rest: float 
     for _ in range(rounds):
         for name, run in runs.items():
             time.sleep(rest)
-            start = time.perf_counter()
-            run()
-            best[name] = min(best[name], time.perf_counter() - start)
+            end = time.perf_counter() + TURN + rest
+            while (start := time.perf_counter()) < end:
+                run()
+                best[name] = min(best[name], time.perf_counter() - start)
     return best
+
+
+def waited(run: Callable[[], object], wait: Callable[[], object], calls: int) -> Callable[[], None]:
+    """Several calls in a row, then a wait for the device."""
+
+    def repeated() -> None:
+        for _ in range(calls):
+            run()
+        wait()
+
+    return repeated
+
+
+def scratch_bytes(run: Callable[[], object]) -> int:
+    """What NumPy and Python allocate during a call, beyond its result."""
+    run()
+    tracemalloc.start()
+    _result = run()
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak - kept
+
+
+def options(description: str | None, devices: bool = False) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that the script works")
+    if devices:
+        parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    return parser.parse_args()
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -1,0 +1,110 @@
+"""Scoring against the simplex on the CPU, beside a copy of the input and the dense product."""
+
+import subprocess
+import sys
+import timeit
+from collections.abc import Callable
+from functools import partial
+from unittest import mock
+
+import numpy as np
+import torch
+
+import maxsep_gpu as ms
+from maxsep_gpu._adapters import NUMPY_KERNELS
+from tests import reference
+
+from .timing import machine, options, race, scratch_bytes, table
+
+OPERATIONS: dict[str, Callable[[np.ndarray], object]] = {
+    "project": ms.project,
+    "backproject": ms.backproject,
+    "predict": ms.predict,
+    "topk(x, 5)": partial(ms.topk, n=5),
+    "logsumexp": ms.logsumexp,
+}
+START_UP = """
+import time
+start = time.perf_counter()
+import maxsep_gpu
+imported = time.perf_counter()
+maxsep_gpu.predict([[1.0] * 99])
+print(imported - start, time.perf_counter() - imported)
+"""
+
+
+def random_rows(elements: int, k: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((max(1, elements // k), k), np.float32)
+
+
+def with_threads(count: int, function: Callable[[np.ndarray], object], x: np.ndarray) -> None:
+    with mock.patch.object(NUMPY_KERNELS.processor, "thread_count", lambda: count):  # noqa: PT008
+        function(x)
+
+
+def check(x: np.ndarray) -> None:
+    """The last row of each answer that is timed."""
+    z, g = reference.long_logits(x[-1])[None], reference.long_backproject(x[-1])[None]
+    reference.assert_close(ms.project(x)[-1:], z, "float32")
+    reference.assert_close(ms.backproject(x)[-1:], g, "float32", reference.magnitude(g, x[-1:]))
+    reference.assert_best(None, ms.predict(x)[-1:, None], z, "float32")
+    reference.assert_best(*(part[-1:] for part in ms.topk(x, 5)), z, "float32")
+    reference.assert_close(ms.logsumexp(x)[-1:, None], np.logaddexp.reduce(z, axis=1, keepdims=True), "float32")
+
+
+def against_a_copy(elements: int) -> str:
+    rows = []
+    for k in (9, 99, 999, 9_999, 10**6):
+        check(x := random_rows(elements, k))
+        runs = {(name, n): partial(with_threads, n, f, x) for name, f in OPERATIONS.items() for n in (2, 1)}
+        times = race({"copy": x.copy, **runs}, rounds=9)
+        ratios = [f"{times[name, 2] / times['copy']:.2f} ({times[name, 1] / times['copy']:.2f})" for name in OPERATIONS]
+        rows.append([f"{k:,}", f"{times['copy'] * 1e3:.1f} ms", *ratios])
+    return table(["k", "x.copy()", *OPERATIONS], rows)
+
+
+def against_the_dense_product(elements: int, sizes: tuple[int, ...]) -> str:
+    rows = []
+    for k in sizes:
+        x, matrix = random_rows(elements, k), ms.prototypes(k, dtype=np.float32).T
+        tensor, tensor_matrix = torch.from_numpy(x), torch.from_numpy(matrix)
+        np.testing.assert_allclose(ms.project(tensor[:9]), x[:9] @ matrix, atol=1e-4)
+        runs = {"ours": partial(ms.project, x), "numpy": partial(np.matmul, x, matrix)}
+        runs |= {"ours on torch": partial(ms.project, tensor), "torch": partial(torch.matmul, tensor, tensor_matrix)}
+        t = race(runs, rounds=7, rest=0.2)
+        speed_ups = (t["numpy"] / t["ours"], t["torch"] / t["ours"], t["torch"] / t["ours on torch"])
+        rows.append([f"{k:,}", f"{t['ours'] * 1e3:.1f} ms", *(f"{ratio:.1f}x" for ratio in speed_ups)])
+    return table(["k", "project", "over NumPy's x @ P", "over torch's", "on a tensor, over torch's"], rows)
+
+
+def the_rest(elements: int, k: int) -> str:
+    built = race({"ours": partial(ms.prototypes, k), "full": partial(np.full, (k + 1, k), 1.0)})
+    rows = [[f"prototypes({k}) over np.full of that shape", f"{built['ours'] / built['full']:.2f}"]]
+    scratch = max(scratch_bytes(partial(f, random_rows(elements, 10**6))) for f in OPERATIONS.values())
+    rows.append(["most scratch of any operation at a million classes (a row is 4,000 kB)", f"{scratch / 1e3:.0f} kB"])
+    for name, function in OPERATIONS.items():
+        seconds = min(timeit.repeat(partial(function, random_rows(1, 99)), number=200, repeat=50)) / 200
+        rows.append([f"{name} of one row, k = 99", f"{seconds * 1e6:.0f} us"])
+    starts = np.min(
+        [np.array(subprocess.check_output([sys.executable, "-c", START_UP]).split(), float) for _ in range(3)], 0
+    )
+    rows += [
+        ["import maxsep_gpu", f"{starts[0]:.2f} s"],
+        ["first call in a new process, once compiled", f"{starts[1]:.2f} s"],
+    ]
+    return table(["", "measured"], rows)
+
+
+def main() -> None:
+    quick = options(__doc__).quick
+    elements = 100_000 if quick else 20_000_000
+    print(f"{machine('numpy', 'numba', 'torch')}. float32, {elements:,} elements, allocation included.\n")
+    print("Time over that of `x.copy()`, which has one thread: with two threads (with one).\n")
+    print(against_a_copy(elements))
+    print("Speed-up over the dense product, with two threads on both sides.\n")
+    print(against_the_dense_product(elements, (9, 99) if quick else (9, 99, 999, 9_999)))
+    print(the_rest(elements, 99 if quick else 4_999))
+
+
+if __name__ == "__main__":
+    main()
