@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--maxfail=10", "-p", "no:cacheprovider"]
+PYTEST += ["-W", "default::DeprecationWarning"]  # another machine's libraries may have their own
 SANITIZED = "(every_regime and cupy and float32 and not 2500) or (gradients_equal and not 2500)"
 # In seconds. The tests share theirs, and a benchmark passes on what it leaves, so that all add up to 9.5 minutes.
 TEST_LIMIT, BENCHMARK_LIMITS = 290, {"gpu_scoring": 150, "training": 80, "fit": 50}

@@ -3,6 +3,7 @@
 import argparse
 import importlib.metadata
 import platform
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,17 +21,23 @@ def race(runs: Mapping[Name, Callable[[], object]], rounds: int = 7, rest: float
     The runs take turns, so that a slow spell of the machine falls on all of them. `rest` is a pause before each turn,
     for the spinning threads of BLAS or OpenMP to fall asleep; the turn is longer by as much.
     """
-    for run in runs.values():
-        run()
+    best = {name: _seconds(run) for name, run in runs.items()}
+    if "--quick" in sys.argv:  # a rehearsal, whose figures mean nothing
+        return best
     best = dict.fromkeys(runs, float("inf"))
     for _ in range(rounds):
         for name, run in runs.items():
             time.sleep(rest)
             end = time.perf_counter() + TURN + rest
-            while (start := time.perf_counter()) < end:
-                run()
-                best[name] = min(best[name], time.perf_counter() - start)
+            while time.perf_counter() < end:
+                best[name] = min(best[name], _seconds(run))
     return best
+
+
+def _seconds(run: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
 
 
 def waited(run: Callable[[], object], wait: Callable[[], object], calls: int) -> Callable[[], None]:

@@ -9,6 +9,8 @@ from typing import Any
 
 from ._arrays import Array, dtype_name, is_cupy, is_torch, is_traced, namespace
 
+NEVER_ALL = "predict, topk and logsumexp never hold all the scores"
+
 
 class TooLargeError(ValueError, MemoryError):
     """A dense result would not fit in memory."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ._arrays import FLOAT_BYTES, Array, cast, dtype_name, namespace, on_gpu
-from ._checks import require_memory
+from ._checks import NEVER_ALL, require_memory
 from ._head import Backend, Head
 from ._portable import biased, product, unit_rows
 
@@ -23,7 +23,7 @@ class Explicit:
 
     def project(self, x: Array, head: Head) -> Array:
         shape, itemsize = (x.shape[0], self.prototypes.shape[0]), FLOAT_BYTES[dtype_name(self.prototypes.dtype)]
-        require_memory(shape, itemsize, x, "predict, topk and logsumexp never hold all the scores")
+        require_memory(shape, itemsize, x, NEVER_ALL)
         rows = self._features(x, head)
         return cast(biased(product(rows if head.radius == 1 else head.radius * rows, self.prototypes), head), x.dtype)
 

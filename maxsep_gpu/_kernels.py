@@ -5,6 +5,7 @@ from maxsep_kernels.launch import Launcher, Memory
 
 from . import _portable
 from ._arrays import Array, dtype_name, namespace
+from ._checks import NEVER_ALL, require_memory
 from ._head import Head, Target
 
 SORT_BAND = 2**23  # logits that are sorted at a time, for lists longer than a kernel holds
@@ -18,6 +19,7 @@ class Kernels:
         return Launcher(self.memory, self.processor, dtype_name(x.dtype), *head)
 
     def project(self, x: Array, head: Head) -> Array:
+        require_memory((x.shape[0], x.shape[1] + 1), x.itemsize, x, NEVER_ALL)
         return self.launcher(x, head).project(x)
 
     def backproject(self, w: Array, radius: float) -> Array:

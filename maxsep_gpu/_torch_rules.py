@@ -26,7 +26,7 @@ def backproject_backward(ctx: Any, g: Tensor) -> Gradients:
 
 def keep_head(ctx: Any, inputs: tuple[Any, ...], output: Any, *more: Tensor) -> None:
     x, ctx.radius, ctx.normalize, _, ctx.simplex = inputs[:5]
-    ctx.dtype, ctx.classes = x.dtype, x.shape[1] + ctx.simplex
+    ctx.dtype, ctx.classes = x.dtype, x.shape[1] + int(ctx.simplex)
     ctx.save_for_backward(x if ctx.normalize else None, *more)
 
 

@@ -241,6 +241,7 @@ X = np.ones((2, 2))
         (lambda: ms.project(X, np.ones((2, 3))), ValueError, r"prototypes must have shape \(classes, 2\)"),
         (lambda: ms.project(X, bias=[0, 0]), ValueError, r"bias must have .* \(3,\), got shape \(2,\)"),
         (lambda: ms.project(np.ones((10**7, 1)), np.ones((10**7, 1))), MemoryError, "GB.*topk"),
+        (lambda: ms.project(np.broadcast_to(1.0, (10**7, 10**7))), ValueError, "800,000.1 GB.*topk"),
         (lambda: ms.topk(X, 5), ValueError, "at most the number of classes, 3, got 5"),
         (lambda: ms.topk(X, 0), ValueError, "n must be at least 1"),
         (lambda: ms.topk(X, X), TypeError, "n must be an integer"),

@@ -4,6 +4,7 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
+import sklearn
 from scipy.sparse.csgraph import connected_components
 from sklearn.base import clone
 from sklearn.decomposition import PCA
@@ -11,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.manifold import LocallyLinearEmbedding
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_union
+from sklearn.utils.fixes import parse_version
 
 from .._arrays import Array, is_dask, to_numpy
 from .._rows import as_matrix, example, place, require_finite
@@ -30,8 +32,8 @@ class OneShot(Bilinear):
 
     Args:
         attributes: a transformer; by default 2 PCA and 2 locally linear embedding components.
-        classifier: a linear classifier with `coef_`, whose intercept is dropped; by default one-vs-rest liblinear
-            logistic regression.
+        classifier: a linear classifier with `coef_`, whose intercept is dropped; by default one-vs-rest logistic
+            regression, with the liblinear solver where scikit-learn has it.
 
     Attributes:
         coef_: V, (d, a).
@@ -46,8 +48,7 @@ class OneShot(Bilinear):
         """Learn V from the seen classes, which are the candidates until `adapt` replaces them."""
         matrix = as_matrix(X)
         rows, labels = _on_host(matrix, y)
-        classifier = OneVsRestClassifier(LogisticRegression(solver="liblinear", random_state=1))
-        classifier = clone(classifier if self.classifier is None else self.classifier).fit(rows, labels)
+        classifier = _logistic(rows, labels) if self.classifier is None else clone(self.classifier).fit(rows, labels)
         embedding = LocallyLinearEmbedding(n_components=2, random_state=1)
         attributes = make_union(PCA(n_components=2, random_state=1), embedding)
         attributes = clone(attributes if self.attributes is None else self.attributes)
@@ -65,6 +66,14 @@ class OneShot(Bilinear):
         rows, labels = _on_host(matrix, y)
         self._candidates = _class_means(self.attributes_.transform(rows), labels, matrix)
         return self
+
+
+def _logistic(rows: np.ndarray, labels: np.ndarray) -> OneVsRestClassifier:
+    """The recipe's solver for as long as scikit-learn has it: 1.10 deprecates it, for removal in 1.12."""
+    solver = "liblinear" if parse_version(sklearn.__version__).release < (1, 12) else "newton-cholesky"
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The solver 'liblinear' was deprecated", FutureWarning)
+        return OneVsRestClassifier(LogisticRegression(solver=solver, random_state=1)).fit(rows, labels)
 
 
 def _on_host(X: Array, y: Any) -> tuple[np.ndarray, np.ndarray]:

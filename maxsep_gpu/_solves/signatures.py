@@ -60,6 +60,9 @@ class Signatures:
 
 def as_signatures(value: Any, like: Array) -> Signatures:
     """An array whose row i describes label i, or a mapping from label to vector, copied beside `like`."""
+    if hasattr(value, "iloc") and list(value.index) != list(range(len(value))):  # a data frame that names its rows
+        require_distinct(as_labels(value.index, "the index of signatures"), "the index of signatures")
+        value = dict(zip(value.index, value.to_numpy().tolist(), strict=True))
     if isinstance(value, Mapping):
         labels, vectors = as_labels(list(value), "the keys of signatures"), list(value.values())
         order = np.argsort(labels)

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import tracemalloc
 from pathlib import Path
@@ -37,6 +38,12 @@ def ranked(name):
         header, *rows = csv.reader(file)
     assert header == ["row", "rank", "label", "score"]
     return [(int(row), int(rank)) for row, rank, _, _ in rows], [row[2] for row in rows], [float(r[3]) for r in rows]
+
+
+def test_as_a_module():
+    line = [sys.executable, "-m", "maxsep_gpu", "score", "X.npy", "-o", "out"]
+    said = subprocess.run(line, env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}, capture_output=True)
+    assert (said.returncode, said.stderr) == (1, b"error: cannot write out: its name must end with .csv or .npz\n")
 
 
 @pytest.mark.parametrize("command", ["prototypes", "fit", "score", "evaluate", "demo"])

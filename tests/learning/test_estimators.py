@@ -217,6 +217,21 @@ def test_one_shot_follows_the_recipe(lib, seen):
     assert np.array_equal(model.topk(lib.array(X), 1).labels[:, 0], NAMES[6 + (X @ V @ S[6:].T).argmax(1)])
 
 
+def test_a_data_frame_of_signatures_is_read_by_its_index():
+    (X, y, S), frame = problem(), need("pandas").DataFrame
+    close(ESZSL(frame(S).iloc[::-1]).fit(X, y).decision_function(X), ESZSL(frame(S)).fit(X, y).decision_function(X))
+    assert ESZSL(frame(S, index=NAMES)).fit(X, NAMES[y]).classes_.tolist() == NAMES.tolist()
+
+
+def test_one_shot_outlives_liblinear(monkeypatch):
+    X, y, _ = problem()
+    before = OneShot(PCA(4)).fit(X, y)
+    monkeypatch.setattr("sklearn.__version__", "1.12.0")
+    after = OneShot(PCA(4)).fit(X, y)
+    assert after.classifier_.estimator.solver != before.classifier_.estimator.solver
+    assert np.mean(after.predict(X) == before.predict(X)) > 0.9
+
+
 def test_one_shot_warns_of_a_disconnected_graph_and_needs_a_linear_classifier():
     X, y = load_digits(return_X_y=True)
     X, y = (part[np.isin(y, [0, 1, 2, 7, 8, 9])] for part in (X, y))
