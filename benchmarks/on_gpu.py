@@ -94,6 +94,7 @@ def main() -> int:
         ]
     steps = [step.result() for step in started]
     write(options.output, card, steps)
+    environment["PYTHONWARNINGS"] = "ignore"  # those of torch.compile would bury the tables
     for name, limit in BENCHMARK_LIMITS.items():
         deadline += limit
         mode = ["--device", "cpu", "--quick"] if options.cpu else ["--device", "cuda"]

@@ -1,5 +1,6 @@
 """Arrays from NumPy, safetensors and Parquet files. Nothing is unpickled."""
 
+import itertools
 import math
 import zipfile
 from pathlib import Path
@@ -83,10 +84,9 @@ def read_parquet(path: Path, name: str) -> np.ndarray:
     import pyarrow.parquet
 
     with decoding(path, "a Parquet file"), pyarrow.parquet.ParquetFile(path, page_checksum_verification=True) as file:
-        groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
-        parts = [group.column(i) for group in groups for i in range(group.num_columns)]
-        entries = sum(part.num_values for part in parts if part.path_in_schema.startswith(name))
-        require_memory((entries,), 8, np.empty(0), REMEDY)
+        # The first row stands for all: pyarrow aborts the process when asked for a damaged column's own metadata.
+        for first in itertools.islice(file.iter_batches(1, columns=[name]), 1):
+            require_memory((file.metadata.num_rows, np.size(first[name][0].as_py())), 8, np.empty(0), REMEDY)
         column = file.read([name])[name]
         missing = np.flatnonzero(column.is_null().to_numpy())
         if "list<" in str(column.type):

@@ -57,9 +57,9 @@ def read_column(path: Path, key: str | None, rows: int) -> np.ndarray:
     heads, body = lines[:extra], lines[extra:]
     width, column = len(lines[-1].cells), 0
     if width > 1 or key:
-        names = (heads or lines)[-1 if heads else 0].cells
-        column = names.index(choose(path, key, [name for name in names if name], "column"))
-        body = body if heads else lines[1:]
+        header, body = (heads[-1], body) if heads else (lines[0], lines[1:])
+        column = header.cells.index(choose(path, key, [name for name in header.cells if name], "column"))
+        _require_width(path, [header, *body[:1]])
     _require_width(path, body)
     values = {line.cells[column] for line in body[1:]}
     if not heads and body and (top := body[0].cells[column]) not in values and top.lower() in NAME_HEADINGS:

@@ -65,6 +65,18 @@ def test_parquet_names_its_rows_and_must_be_rectangular(tmp_path):
             inputs.read_matrix(str(path))
 
 
+@pytest.mark.parametrize("name", ["x.npz", "x.parquet"])
+def test_a_small_file_that_unpacks_past_the_memory_is_refused(tmp_path, name, monkeypatch):
+    monkeypatch.setattr("maxsep_gpu._checks.memory_bytes", lambda like: 2**28)
+    if name == "x.npz":
+        np.savez_compressed(tmp_path / name, np.zeros((35_000, 1_000)))
+    else:
+        rows = pyarrow.FixedSizeListArray.from_arrays(np.zeros(35_000_000, "i1"), 1_000)
+        pyarrow.parquet.write_table(pyarrow.table({"x": rows}), tmp_path / name)
+    with pytest.raises(ValueError, match=r"\(35000, 1000\) needs 0.3 GB.*save it as \.npy"):
+        inputs.read_matrix(str(tmp_path / name))
+
+
 @given(name=st.sampled_from(list(WRITERS)), where=st.floats(0, 1, exclude_max=True), flip=st.integers(0, 255))
 def test_damage_is_named_or_leaves_a_matrix(tmp_path_factory, name, where, flip):
     """Only .npz has checksums; in the others a flipped bit may be just another number."""
@@ -143,6 +155,11 @@ def test_other_encodings_and_large_tables_are_refused(table, monkeypatch):
 )
 def test_labels(table, text, key, expected):
     assert inputs.read_labels(table(text) + key, 3).tolist() == expected
+
+
+def test_a_header_that_does_not_fit_its_columns(table):
+    with pytest.raises(ValueError, match=r"line 2 .* has 2 cells, but line 1 has 3"):
+        inputs.read_labels(table("id,,kind\n0,a\n1,b\n2,a\n") + ":kind", 3)
 
 
 @pytest.mark.parametrize("text", ["a\nb\na\nb\n", "1\n2\n3\n4\n", "label\na\nb\n"])
