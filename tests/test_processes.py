@@ -149,7 +149,7 @@ def test_on_a_processor_without_extensions():
     """Plain SSE2 on x86: no AVX, fused multiply-add, masked moves or float16 instructions."""
     chosen = "cpu and (float16 and (project or backproject or topk or loss) or half_value)"
     code = f"import pytest; raise SystemExit(pytest.main(['-q', 'tests/test_kernels.py', '-k', {chosen!r}]))"
-    assert "passed" in python(code, NUMBA_CPU_NAME="generic", MAXSEP_TEST_DTYPES="float16")
+    assert "passed" in python(code, NUMBA_CPU_NAME="generic", MAXSEP_TEST_DTYPES="float16", PYTEST_ADDOPTS="")
 
 
 @pytest.mark.parametrize(("elements", "k"), [(2**31, 63), (2**32, 999)])
