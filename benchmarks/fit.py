@@ -13,7 +13,7 @@ from sklearn.linear_model import RidgeClassifier
 import maxsep_gpu as ms
 from maxsep_gpu._arrays import Array, Namespace, to_numpy
 
-from .timing import machine, options, race, scratch_bytes, table, waited
+from .timing import machine, options, race_waited, scratch_bytes, table
 
 GRID = 10.0 ** np.arange(-3, 4)
 
@@ -28,7 +28,7 @@ def problem(y: np.ndarray, features: int, attributes: int) -> tuple[np.ndarray, 
 
 def timed(runs: dict[str, Callable[[], object]], xp: Namespace) -> dict[str, float]:
     wait = (lambda: None) if xp is np else xp.cuda.Device().synchronize
-    return race({name: waited(run, wait, 1) for name, run in runs.items()}, rounds=3)
+    return race_waited(runs, wait, calls=1, rounds=3)
 
 
 def fitting(xp: Namespace, rows: int, features: int, classes: int) -> str:

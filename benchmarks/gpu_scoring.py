@@ -13,7 +13,7 @@ import maxsep_gpu as ms
 from maxsep_gpu import _dispatch, _portable
 from maxsep_gpu._head import Head
 
-from .timing import machine, options, race, table, waited
+from .timing import machine, options, race_waited, table, waited
 
 CALLS = 5  # in a row, so that the host's share of a call hides behind the GPU's
 OURS: dict[str, Callable[..., object]] = {
@@ -49,7 +49,7 @@ class Bench:
         return torch.randn(max(1, self.size // dtype.itemsize // k), k, dtype=dtype, device=self.device)
 
     def race(self, runs: dict[str, Callable[[], object]], calls: int = CALLS) -> dict[str, float]:
-        return race({name: waited(run, self.wait, calls) for name, run in runs.items()}, rounds=3)
+        return race_waited(runs, self.wait, calls, rounds=3)
 
     def bandwidth(self, k: int, dtype: torch.dtype) -> list[str]:
         x, shares = self.rows(k, dtype), []
@@ -65,7 +65,7 @@ class Bench:
             torch.testing.assert_close(*answers, rtol=0.01, atol=1e-4)
             shares.append(f"{(x.nbytes + sum(p.nbytes for p in parts)) / t[name] / (2 * x.nbytes / t['copy']):.0%}")
         dense = f"{t['dense'] / t['project']:.1f}x" if "dense" in t else ""
-        return [str(dtype)[6:], f"{k:,}", f"{2 * x.nbytes * CALLS / t['copy'] / 1e9:,.0f} GB/s", *shares, dense]
+        return [str(dtype)[6:], f"{k:,}", f"{2 * x.nbytes / t['copy'] / 1e9:,.0f} GB/s", *shares, dense]
 
     def over_portable(self, k: int) -> list[str]:
         x = self.xp.from_dlpack(self.rows(k))

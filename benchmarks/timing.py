@@ -51,6 +51,14 @@ def waited(run: Callable[[], object], wait: Callable[[], object], calls: int) ->
     return repeated
 
 
+def race_waited(
+    runs: Mapping[Name, Callable[[], object]], wait: Callable[[], object], calls: int, rounds: int
+) -> dict[Name, float]:
+    """As `race`, for work that a device queues: the seconds of one call among several that are waited for."""
+    times = race({name: waited(run, wait, calls) for name, run in runs.items()}, rounds)
+    return {name: seconds / calls for name, seconds in times.items()}
+
+
 def scratch_bytes(run: Callable[[], object]) -> int:
     """What NumPy and Python allocate during a call, beyond its result."""
     run()

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 import maxsep_gpu as ms
 from maxsep_gpu.nn import SimplexHead
 
-from .timing import machine, options, race, table, waited
+from .timing import machine, options, race_waited, table
 
 DENSE_LIMIT = 20_000  # classes, beyond which the matrix is left out
 
@@ -22,9 +22,7 @@ def step(loss: Callable[..., Tensor], leaves: list[Tensor], *inputs: Tensor) -> 
 def timed(runs: dict[str, Callable[[], object]], device: str, rounds: int) -> dict[str, float]:
     """Steps follow one another as they do in training, with torch's threads awake."""
     wait = torch.cuda.synchronize if device == "cuda" else lambda: None
-    return {
-        name: seconds / 3 for name, seconds in race({k: waited(f, wait, 3) for k, f in runs.items()}, rounds).items()
-    }
+    return race_waited(runs, wait, calls=3, rounds=rounds)
 
 
 def loss_alone(k: int, batch: int, device: str) -> list[str]:
