@@ -6,7 +6,6 @@ import subprocess
 import sys
 import textwrap
 import threading
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from maxsep_kernels.cpu import threads
 from maxsep_kernels.cpu.openmp import Team
 
 from .backends import need
+from .helpers import peak_bytes
 
 ROOT = Path(__file__).parents[1]
 
@@ -164,8 +164,4 @@ def test_a_million_classes_need_no_extra_memory():
     x = np.random.default_rng(0).standard_normal((21, 10**6), "f4")
     for operation in (ms.predict, ms.logsumexp, lambda x: ms.topk(x, 5), lambda x: ms.predict(x[:, ::-1])):
         operation(x)
-        tracemalloc.start()
-        operation(x)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        assert peak < 2.5 * x[0].nbytes
+        assert peak_bytes(operation, x) < 2.5 * x[0].nbytes

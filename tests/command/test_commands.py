@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ import maxsep_gpu as ms
 from maxsep_gpu.cli import _devices, main
 
 from ..backends import ON_GPU, need
+from ..helpers import peak_bytes
 from ..learning.reference import close, problem
 
 X, Y, S = problem(rows=90, seen=9, unseen=0)
@@ -243,9 +243,9 @@ def test_a_file_is_streamed(maxsep, line, monkeypatch):
     np.save("big.npy", np.random.default_rng(0).standard_normal((50_000, 200), "f4"))
     np.save("y.npy", np.arange(50_000) % 9)
     maxsep(line)
-    tracemalloc.start()
-    with pytest.raises(SystemExit):
-        main(line.split())
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < os.path.getsize("big.npy") / 4
+
+    def again():  # without the fixture, which reads every file to compare it afterwards
+        with pytest.raises(SystemExit):
+            main(line.split())
+
+    assert peak_bytes(again) < os.path.getsize("big.npy") / 4

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from maxsep_gpu._files import inputs, tables
 
 from ..backends import need
+from ..helpers import damaged
 
 MATRIX = np.array([[0.5, -1.25], [2, 0], [1.5, 3]], "f4")
 CLASSES = {"café": [0.5, -1.25], "blue whale": [2, 0], "007": [1.5, 3]}
@@ -81,9 +82,7 @@ def test_a_small_file_that_unpacks_past_the_memory_is_refused(tmp_path, name, mo
 def test_damage_is_named_or_leaves_a_matrix(tmp_path_factory, name, where, flip):
     """Only .npz has checksums; in the others a flipped bit may be just another number."""
     WRITERS[name](path := tmp_path_factory.mktemp("damage") / name)
-    data = bytearray(path.read_bytes())
-    data[int(where * len(data))] ^= flip
-    path.write_bytes(data if flip else data[: int(where * len(data))])
+    path.write_bytes(damaged(path.read_bytes(), where, flip))
     try:
         outcome = inputs.read_matrix(str(path))
     except (ValueError, TypeError) as error:

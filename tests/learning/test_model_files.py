@@ -12,6 +12,7 @@ from sklearn.model_selection import GroupKFold
 
 from maxsep_gpu import ESZSL, ESZSLCV, KernelESZSL, NearestMean, OneShot, load, save
 
+from ..helpers import damaged
 from .reference import close
 
 # Written by format version 1 from `models()`. Never regenerate them: every later version must load these bytes.
@@ -104,9 +105,8 @@ def test_foreign_and_edited_files(tmp_path, header, arrays, message):
 
 @given(kind=st.sampled_from(list(models())), where=st.floats(0, 1, exclude_max=True), flip=st.integers(0, 255))
 def test_damage_is_an_error_or_harmless(tmp_path_factory, kind, where, flip):
-    path, data = tmp_path_factory.getbasetemp() / "damaged.npz", bytearray((KEPT / f"{kind}.npz").read_bytes())
-    data[int(where * len(data))] ^= flip
-    path.write_bytes(data if flip else data[: int(where * len(data))])
+    path = tmp_path_factory.getbasetemp() / "damaged.npz"
+    path.write_bytes(damaged((KEPT / f"{kind}.npz").read_bytes(), where, flip))
     try:
         outcome = load(path).decision_function(X)
     except ValueError as error:

@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +5,7 @@ from hypothesis import strategies as st
 
 from maxsep_gpu import ESZSL, KernelESZSL, _rows, factor_weights, prototypes, solve_eszsl
 
+from ..helpers import peak_bytes
 from .reference import close, eszsl, problem
 
 ridges = st.sampled_from([0.01, 1.0, 30.0])
@@ -106,12 +105,7 @@ def test_chunks_add_up(lib, monkeypatch):
 def test_memory_does_not_grow_with_a_memory_map(tmp_path):
     X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", np.float32, (800_000, 32))
     X[:], y = np.eye(32)[0], np.arange(800_000) % 7
-    peaks = []
-    for n in (200_000, 800_000):
-        tracemalloc.start()
-        solve_eszsl(X[:n], y[:n], np.eye(7))
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
+    peaks = [peak_bytes(solve_eszsl, X[:n], y[:n], np.eye(7)) for n in (200_000, 800_000)]
     assert peaks[1] < 1.05 * peaks[0] < X.nbytes / 2
 
 
