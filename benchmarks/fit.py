@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.linear_model import RidgeClassifier
 
 import maxsep_gpu as ms
-from maxsep_gpu._arrays import Array, Namespace, to_numpy
+from maxsep_gpu._core.arrays import Array, Namespace, to_numpy
 
 from .timing import machine, options, race_waited, scratch_bytes, table
 

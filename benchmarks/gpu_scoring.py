@@ -10,8 +10,8 @@ from functools import partial
 import torch
 
 import maxsep_gpu as ms
-from maxsep_gpu import _dispatch, _portable
-from maxsep_gpu._head import Head
+from maxsep_gpu._backends import dispatch, portable
+from maxsep_gpu._backends.interface import ScoreOptions
 
 from .timing import machine, options, race_waited, table, waited
 
@@ -24,11 +24,11 @@ OURS: dict[str, Callable[..., object]] = {
     "logsumexp": ms.logsumexp,
 }
 PORTABLE: dict[str, Callable[..., object]] = {
-    "project": lambda x: _portable.project(x, Head()),
-    "backproject": lambda x: _portable.backproject(x, 1.0),
-    "predict": lambda x: _portable.predict(x, Head(), False)[0],
-    "topk(x, 5)": lambda x: _portable.topk(x, Head(), 5, False)[:2],
-    "logsumexp": lambda x: _portable.logsumexp(x, Head()),
+    "project": lambda x: portable.project(x, ScoreOptions()),
+    "backproject": lambda x: portable.backproject(x, 1.0),
+    "predict": lambda x: portable.predict(x, ScoreOptions(), False)[0],
+    "topk(x, 5)": lambda x: portable.topk(x, ScoreOptions(), 5, False)[:2],
+    "logsumexp": lambda x: portable.logsumexp(x, ScoreOptions()),
 }
 FIRST_CALL = """
 import time, torch, maxsep_gpu
@@ -61,7 +61,7 @@ class Bench:
             parts = _tensors(function(x))
             answers = parts[0][-1], _tensors(PORTABLE[name](x[-1:]))[0][0]
             if name == "predict":  # by score, as near ties may round either way
-                answers = tuple(_portable.scores(x[-1:], Head())[0, index] for index in answers)
+                answers = tuple(portable.scores(x[-1:], ScoreOptions())[0, index] for index in answers)
             torch.testing.assert_close(*answers, rtol=0.01, atol=1e-4)
             shares.append(f"{(x.nbytes + sum(p.nbytes for p in parts)) / t[name] / (2 * x.nbytes / t['copy']):.0%}")
         dense = f"{t['dense'] / t['project']:.1f}x" if "dense" in t else ""
@@ -107,7 +107,7 @@ def main() -> None:
         torch.ones((1, 99), device=given.device),
     )
     show = partial(print, flush=True)
-    show(f"{machine('torch', 'numba')}; {_dispatch.backend_name(row)}; {bench.size:,} bytes of input.\n")
+    show(f"{machine('torch', 'numba')}; {dispatch.backend_name(row)}; {bench.size:,} bytes of input.\n")
     show("Share of a device copy's bandwidth, counting bytes read and written.\n")
     rows = [bench.bandwidth(k, dtype) for dtype in (torch.float32, torch.bfloat16) for k in sizes]
     show(table(["type", "k", "copy", *OURS, "project over x @ P, TF32 off"], rows))

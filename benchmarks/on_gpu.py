@@ -50,7 +50,7 @@ def run(name: str, command: list[str], deadline: float, environment: dict[str, s
 def checks(cpu: bool) -> dict[str, list[str]]:
     """The rehearsal leaves the rest of the suite to pytest itself."""
     files = (
-        [ROOT / "tests/test_gpu.py"]
+        [ROOT / "tests/backends/test_gpu.py"]
         if cpu
         else sorted(ROOT.glob("tests/**/test_*.py"), key=lambda f: -f.stat().st_size)
     )
@@ -58,7 +58,7 @@ def checks(cpu: bool) -> dict[str, list[str]]:
     if not cpu and shutil.which("compute-sanitizer"):
         for tool in ("memcheck", "racecheck", "synccheck"):
             sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--kernel-name", "kns=maxsep"]
-            commands[f"compute-sanitizer {tool}"] = [*sanitizer, *PYTEST, "tests/test_gpu.py", "-k", SANITIZED]
+            commands[f"compute-sanitizer {tool}"] = [*sanitizer, *PYTEST, "tests/backends/test_gpu.py", "-k", SANITIZED]
     return commands
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 import maxsep_gpu as ms
-from maxsep_gpu._adapters import NUMPY_KERNELS
+from maxsep_gpu._backends.adapters import NUMPY_KERNELS
 from tests import reference
 
 from .timing import machine, options, race, scratch_bytes, table

@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ._prototypes import create_prototypes, prototypes
-from ._scoring import TopK, backproject, cross_entropy, logsumexp, predict, project, topk
+from ._scoring.functions import TopK, backproject, cross_entropy, logsumexp, predict, project, topk
+from ._scoring.matrix import create_prototypes, prototypes
 
 if TYPE_CHECKING:
     from . import datasets, metrics, nn  # noqa: F401 (a star import must not need torch)

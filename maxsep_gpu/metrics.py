@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, floating, namespace, on_device
-from ._calibration import Contest, Generalized, Trial, accuracy
-from ._labels import among, as_labels, comparable, positions, require_distinct
-from ._rows import as_matrix, place, spans
+from ._core.arrays import Array, floating, namespace, on_device
+from ._core.labels import among, as_labels, comparable, positions, require_distinct
+from ._core.rows import as_matrix, spans, to_device_of
+from ._solves.calibration import Contest, Generalized, Trial, accuracy
 
 __all__ = ["gzsl", "per_class_accuracy"]
 
@@ -45,7 +45,7 @@ def gzsl(scores: Array, y: Any, seen: Any, *, classes: Any = None) -> Generalize
     trial = Trial(y, classes, is_seen)
     xp, parts = namespace(scores), []
     with on_device(scores):
-        sides = [place(np.flatnonzero(side), scores) for side in (is_seen, ~is_seen)]
+        sides = [to_device_of(np.flatnonzero(side), scores) for side in (is_seen, ~is_seen)]
         for span in spans(y.size, classes.size, scores):
             parts.append(Contest.of(*(xp.take(floating(scores[span, :], "scores"), side, axis=1) for side in sides)))
     return trial.measures(Contest.joined(parts))

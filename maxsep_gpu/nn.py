@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._checks import integer, positive
-from ._scoring import cross_entropy, project
+from ._core.checks import integer, positive
+from ._scoring.functions import cross_entropy, project
 
 __all__ = ["SimplexHead"]
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-from .backends import CPU_BACKENDS, GPU_BACKENDS, Library
+from .libraries import CPU_BACKENDS, GPU_BACKENDS, Library
 
 # The first example of a test may compile a kernel, so no deadline can hold.
 relaxed = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}

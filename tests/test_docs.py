@@ -12,7 +12,7 @@ import pytest
 
 from maxsep_gpu.cli import main
 
-from .backends import need
+from .libraries import need
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pytest
 
-from .backends import need
+from .libraries import need
 
 
 @pytest.fixture

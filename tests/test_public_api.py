@@ -8,7 +8,7 @@ import pytest
 import maxsep_gpu as ms
 from maxsep_gpu.cli._app import app
 
-from .backends import need
+from .libraries import need
 
 LINES = Path(__file__).with_name("public_api.txt").read_text().splitlines()
 

@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeatures
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from .._arrays import Array, follow, on_device
-from .._checks import real
-from .._labels import among, as_labels, positions, union
-from .._rows import as_matrix, example
+from .._core.arrays import Array, on_device, require_same_device
+from .._core.checks import real
+from .._core.labels import among, as_labels, positions, union
+from .._core.rows import as_matrix, example
 from .._solves.signatures import Signatures, as_signatures
 from .._solves.statistics import Statistics
 from .._solves.training import as_targets
@@ -87,7 +87,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         matrix = as_matrix(X)
         validate_data(self, X, reset=False, skip_check_array=True)
-        follow(example(matrix), "X", self._like(), "the model")
+        require_same_device(example(matrix), "X", self._like(), "the model")
         return matrix
 
     def _remember(self, X: Any) -> Self:

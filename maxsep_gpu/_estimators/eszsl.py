@@ -7,9 +7,9 @@ from typing import Any, Self
 
 from sklearn.utils.validation import check_is_fitted
 
-from .._arrays import Array, on_device
-from .._labels import among, as_labels, positions
-from .._rows import as_matrix, example
+from .._core.arrays import Array, on_device
+from .._core.labels import among, as_labels, positions
+from .._core.rows import as_matrix, example
 from .._solves.eszsl import Settings, check_prior, coefficients
 from .._solves.signatures import Signatures, as_signatures
 from .._solves.statistics import Statistics

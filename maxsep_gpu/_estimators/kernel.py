@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from .._arrays import Array, cast, is_dask, namespace, on_device
-from .._checks import integer, positive, real, require_memory
-from .._labels import distinct
-from .._rows import as_matrix, require_finite, take_rows, widen
+from .._core.arrays import Array, cast, is_dask, namespace, on_device
+from .._core.checks import integer, positive, real, require_memory
+from .._core.labels import distinct
+from .._core.rows import as_matrix, require_finite, take_rows, widen
 from .._solves.eszsl import Settings, require_width
 from .._solves.ridge import ridge_solve, shrunk_signatures
 from .._solves.signatures import Signatures, as_signatures

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._arrays import Array, cast, namespace, on_device
-from .._labels import among
-from .._rows import as_matrix, place, take_rows
+from .._core.arrays import Array, cast, namespace, on_device
+from .._core.labels import among
+from .._core.rows import as_matrix, take_rows, to_device_of
 from .._solves.signatures import Signatures
 from .._solves.statistics import Statistics
 from .._solves.training import gather
@@ -53,7 +53,7 @@ class NearestMean(Streaming):
         if complete:
             statistics.require_weight()
         with on_device(statistics.sums):
-            counts = place(np.where(statistics.counts > 0, statistics.counts, 1.0)[:, None], statistics.sums)
+            counts = to_device_of(np.where(statistics.counts > 0, statistics.counts, 1.0)[:, None], statistics.sums)
             self._candidates = Signatures(statistics.labels, statistics.sums / counts, given=False)
         self._statistics, self.seen_classes_ = statistics, statistics.seen
 

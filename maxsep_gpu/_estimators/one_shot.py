@@ -14,8 +14,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_union
 from sklearn.utils.fixes import parse_version
 
-from .._arrays import Array, is_dask, to_numpy
-from .._rows import as_matrix, example, place, require_finite
+from .._core.arrays import Array, is_dask, to_numpy
+from .._core.rows import as_matrix, example, require_finite, to_device_of
 from .._solves.eszsl import factor_weights
 from .._solves.signatures import Signatures
 from .._solves.training import as_targets, gather, require_rows
@@ -55,7 +55,9 @@ class OneShot(Bilinear):
         described = _class_means(attributes.fit_transform(rows, labels), labels, matrix)
         if self.attributes is None:
             _warn_if_disconnected(attributes["locallylinearembedding"])
-        self.coef_ = factor_weights(place(_weights(classifier, described.labels.size), matrix), described.vectors)
+        self.coef_ = factor_weights(
+            to_device_of(_weights(classifier, described.labels.size), matrix), described.vectors
+        )
         self.attributes_, self.classifier_ = attributes, classifier
         self._candidates, self.seen_classes_ = described, described.labels
         return self._remember(X)
@@ -87,7 +89,7 @@ def _on_host(X: Array, y: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def _class_means(attributes: Any, labels: np.ndarray, X: Array) -> Signatures:
     statistics = gather(as_matrix(attributes, "the output of attributes"), labels, with_gram=False)
-    return Signatures(statistics.labels, place(statistics.sums / statistics.counts[:, None], example(X)))
+    return Signatures(statistics.labels, to_device_of(statistics.sums / statistics.counts[:, None], example(X)))
 
 
 def _weights(classifier: Any, classes: int) -> np.ndarray:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _dask, _scoring
-from .._arrays import (
+from .._core import dask_blocks
+from .._core.arrays import (
     FLOAT_BYTES,
     Array,
     cast,
@@ -20,8 +20,9 @@ from .._arrays import (
     on_device,
     to_numpy,
 )
-from .._checks import require_memory
-from .._rows import example, naming_rows, place, require_finite, spans
+from .._core.checks import require_memory
+from .._core.rows import example, naming_rows, require_finite, spans, to_device_of
+from .._scoring import functions
 
 LEAST_ROWS = 256  # a product reads all of its weights for each chunk, so a chunk must use them this often
 
@@ -32,7 +33,7 @@ def map_chunks(function: Callable[[Array], Any], X: Array, width: int) -> Any:
     `width` is the most entries that the function makes of a row. Its results are arrays or tuples of arrays.
     """
     if is_dask(X):
-        return _dask.map_rows(partial(map_chunks, function, width=width), X)
+        return dask_blocks.map_rows(partial(map_chunks, function, width=width), X)
     results = []
     with on_device(X):
         for span in spans(X.shape[0], max(width, X.shape[1]), X, least=LEAST_ROWS):
@@ -57,7 +58,7 @@ def require_dense(X: Array, width: int, remedy: str) -> None:
 
 
 def times(matrix: Array, rows: Array) -> Array:
-    return _scoring.project(rows, matrix.T)
+    return functions.project(rows, matrix.T)
 
 
 @dataclass(frozen=True)
@@ -83,23 +84,23 @@ class Scorer:
         """With `penalty` subtracted from the scores of some classes."""
         if not penalty or not which.any():
             return self
-        shift = place(np.where(which, -penalty, 0.0), like)
+        shift = to_device_of(np.where(which, -penalty, 0.0), like)
         return replace(self, bias=shift if self.bias is None else self.bias + shift)
 
     def scores(self, X: Array) -> Array:
         require_dense(X, self.labels.size, "predict and topk never hold all the scores")
-        return map_chunks(partial(self._call, _scoring.project), X, max(self.width, self.labels.size))
+        return map_chunks(partial(self._call, functions.project), X, max(self.width, self.labels.size))
 
     def predict(self, X: Array) -> Array:
-        return self._select(lambda rows: self._named(self._call(_scoring.predict, rows)), X)
+        return self._select(lambda rows: self._named(self._call(functions.predict, rows)), X)
 
     def best(self, X: Array, n: int) -> tuple[Array, Array]:
         """The n best scores of each row, and their positions among the labels."""
-        return self._select(lambda rows: tuple(self._call(_scoring.topk, rows, n)), X)
+        return self._select(lambda rows: tuple(self._call(functions.topk, rows, n)), X)
 
     def topk(self, X: Array, n: int) -> tuple[Array, Array]:
         values, indices = self.best(X, n)
-        return values, _dask.map_rows(self._named, indices) if is_dask(X) else self._named(indices)
+        return values, dask_blocks.map_rows(self._named, indices) if is_dask(X) else self._named(indices)
 
     def _select(self, function: Callable[[Array], Any], X: Array) -> Any:
         """Without an embedding the kernels take X as it is: they widen and check it in the one pass that they make."""
@@ -119,4 +120,4 @@ class Scorer:
         labels = self.labels.astype(np.int64) if self.labels.dtype.kind == "u" else self.labels  # torch lacks most
         xp = namespace(indices)
         with on_device(indices):
-            return xp.reshape(xp.take(place(labels, indices), xp.reshape(indices, (-1,))), indices.shape)
+            return xp.reshape(xp.take(to_device_of(labels, indices), xp.reshape(indices, (-1,))), indices.shape)

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._arrays import Array, as_array, is_dask, on_device, to_numpy
-from .._rows import as_matrix
+from .._core.arrays import Array, as_array, is_dask, on_device, to_numpy
+from .._core.rows import as_matrix
 from .._solves.eszsl import Settings
 from .._solves.folds import make_folds
 from .._solves.ridge import as_ridge

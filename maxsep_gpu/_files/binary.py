@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from .._checks import require_memory
+from .._core.checks import require_memory
 from .safety import decoding
 
 REMEDY = "save it as .npy, which is read in chunks"

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
-from .._labels import as_labels, require_distinct
-from .._rows import as_matrix, place, require_finite
+from .._core.arrays import Array
+from .._core.labels import as_labels, require_distinct
+from .._core.rows import as_matrix, require_finite, to_device_of
 from . import binary, tables
 
 TABLES = (".csv", ".tsv", ".txt")
@@ -31,7 +31,7 @@ def read_classes(source: str, like: Array) -> Any:
     """Class vectors beside `like`: a mapping if the file names its rows, else an array."""
     names, vectors = _named_rows(source, names=True)
     require_finite(vectors, source)
-    vectors = place(np.array(vectors, dtype=np.float64), like)
+    vectors = to_device_of(np.array(vectors, dtype=np.float64), like)
     if names is None:
         return vectors
     require_distinct(names, source)

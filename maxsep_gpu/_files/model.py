@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._arrays import Array, Namespace, on_device, to_numpy
+from .._core.arrays import Array, Namespace, on_device, to_numpy
+from .._core.labels import as_labels
+from .._core.rows import to_device_of
 from .._estimators.eszsl import ESZSL, LinearESZSL, Solution
 from .._estimators.kernel import Kernel, KernelESZSL
 from .._estimators.nearest_mean import NearestMean
 from .._estimators.search import ESZSLCV
-from .._labels import as_labels
-from .._prototypes import prototypes
-from .._rows import place
+from .._scoring.matrix import prototypes
 from .._solves.eszsl import Settings
 from .._solves.signatures import Signatures
 from .._solves.statistics import Sample, Statistics
@@ -133,7 +133,7 @@ def _check(arrays: dict[str, np.ndarray], features: int) -> None:
 
 def _restore(header: dict[str, Any], arrays: dict[str, np.ndarray], like: Array) -> Any:
     def placed(name: str, needed: bool = True) -> Array:
-        return place(arrays[name], like) if needed or name in arrays else None
+        return to_device_of(arrays[name], like) if needed or name in arrays else None
 
     kind, parameters = KINDS[header["kind"]], header["parameters"]
     candidates = Signatures(arrays["classes"], vectors := placed("signatures", False), header["numbered"])

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from .._checks import TooLargeError
+from .._core.checks import TooLargeError
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import TooLargeError
+from .._core.checks import TooLargeError
 from .binary import choose
 
 LIMIT = 200 * 10**6  # bytes: parsed cells take about ten times the file's size

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, as_array, device, is_array, namespace, on_device
-from .._rows import as_matrix, example, place, take_rows, wide_matrix
-from .._scoring import backproject
+from .._core.arrays import Array, as_array, device, is_array, namespace, on_device
+from .._core.rows import as_matrix, example, take_rows, to_device_of, wide_matrix
+from .._scoring.functions import backproject
 from .ridge import as_ridge, ridge_solve, shrunk_signatures, singular_triplets
 from .signatures import Signatures, as_signatures
 from .statistics import Statistics
@@ -102,7 +102,7 @@ class System:
             return cls(statistics.gram, rhs if prior is None else rhs - statistics.gram @ (prior.T @ targets))
         rows, scales, labels = statistics.sample
         index = np.searchsorted(statistics.seen[:-1], labels)  # a row of an unseen class has a scale of 0
-        rhs = take_rows(targets, index) * place(scales[:, None], rows)
+        rhs = take_rows(targets, index) * to_device_of(scales[:, None], rows)
         return cls(rows @ rows.T, rhs if prior is None else rhs - rows @ prior.T @ targets, rows)
 
     def lift(self, solution: Array) -> Array:
@@ -131,5 +131,7 @@ def _simplex_rhs(statistics: Statistics, ridge: float) -> Array:
     sums, k, z = statistics.sums, statistics.labels.size - 1, statistics.seen.size
     c = 1 + 1 / k + ridge
     if z <= k:
-        sums = sums + place((statistics.counts > 0)[:, None] / (c * k - z), sums) * namespace(sums).sum(sums, axis=0)
+        sums = sums + to_device_of((statistics.counts > 0)[:, None] / (c * k - z), sums) * namespace(sums).sum(
+            sums, axis=0
+        )
     return backproject(sums.T) / c

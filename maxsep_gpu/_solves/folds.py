@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import as_array, to_numpy
-from .._checks import integer
-from .._labels import distinct
+from .._core.arrays import as_array, to_numpy
+from .._core.checks import integer
+from .._core.labels import distinct
 
 HELD_OUT = 5  # for the generalized objective, one row in this many of each training class validates
 

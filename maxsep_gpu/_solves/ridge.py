@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from .._arrays import Array, device, namespace
-from .._checks import real
+from .._core.arrays import Array, device, namespace
+from .._core.checks import real
 
 
 def as_ridge(value: Any, name: str) -> float:

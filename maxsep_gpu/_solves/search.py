@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._arrays import Array, namespace, to_numpy
-from .._calibration import Contest, Trial, accuracy
-from .._labels import distinct
-from .._rows import spans, take_rows, widen
+from .._core.arrays import Array, namespace, to_numpy
+from .._core.labels import distinct
+from .._core.rows import spans, take_rows, widen
+from .calibration import Contest, Trial, accuracy
 from .eszsl import System
 from .folds import Fold
 from .ridge import Spectrum, singular_triplets

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, as_array, device, follow, is_array, namespace
-from .._labels import as_labels, positions, require_distinct
-from .._prototypes import prototypes
-from .._rows import place, take_rows, wide_dtype, wide_matrix
+from .._core.arrays import Array, as_array, device, is_array, namespace, require_same_device
+from .._core.labels import as_labels, positions, require_distinct
+from .._core.rows import take_rows, to_device_of, wide_dtype, wide_matrix
+from .._scoring.matrix import prototypes
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Signatures:
         rows = self.find(labels)
         if self.vectors is not None:
             return take_rows(self.vectors, rows)
-        classes = place(rows, like)
+        classes = to_device_of(rows, like)
         return prototypes(self.width, xp=namespace(like), dtype=wide_dtype(like), device=device(like), classes=classes)
 
 
@@ -80,4 +80,6 @@ def _stack(vectors: list[Any], like: Array) -> Any:
     if not any(map(is_array, vectors)):
         return [list(vector) for vector in vectors]
     xp = namespace(like)
-    return xp.stack([xp.astype(follow(vector, "signatures", like, "X"), wide_dtype(like)) for vector in vectors])
+    return xp.stack(
+        [xp.astype(require_same_device(vector, "signatures", like, "X"), wide_dtype(like)) for vector in vectors]
+    )

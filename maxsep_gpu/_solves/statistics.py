@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
-from .._arrays import Array, device, follow, is_cupy, is_torch, namespace, on_device
-from .._checks import require_memory
-from .._labels import distinct, union
-from .._rows import place, require_finite, spans, take_rows, wide_dtype, widen
+from .._core.arrays import Array, device, is_cupy, is_torch, namespace, on_device, require_same_device
+from .._core.checks import require_memory
+from .._core.labels import distinct, union
+from .._core.rows import require_finite, spans, take_rows, to_device_of, wide_dtype, widen
 
 
 class Sample(NamedTuple):
@@ -43,7 +43,7 @@ class Statistics:
         known = np.isin(labels, self.labels)
         rows = np.where(known, np.searchsorted(self.labels, labels), 0)
         with on_device(self.sums):
-            sums = take_rows(self.sums, rows) * place(known[:, None].astype(float), self.sums)
+            sums = take_rows(self.sums, rows) * to_device_of(known[:, None].astype(float), self.sums)
         return replace(self, labels=labels, counts=self.counts[rows] * known, sums=sums)
 
     def full_gram(self) -> Array:
@@ -54,7 +54,7 @@ class Statistics:
         return self.sample.rows.T @ self.sample.rows
 
     def __add__(self, other: "Statistics") -> "Statistics":
-        follow(other.sums, "the new data", self.sums, "the model")
+        require_same_device(other.sums, "the new data", self.sums, "the model")
         labels = union(self.labels, other.labels)
         ours, theirs = self.over(labels), other.over(labels)
         with on_device(self.sums):
@@ -94,7 +94,7 @@ def accumulate(
             rows = widen(X[span, :] if subset is None else take_rows(X, subset[span]))
             index = np.searchsorted(labels, y[part])
             scales = np.ones(index.size) if weights is None else np.sqrt(weights[part])
-            factor = None if weights is None else place(scales[:, None], X)
+            factor = None if weights is None else to_device_of(scales[:, None], X)
             rows = rows if factor is None else rows * factor
             np.add.at(counts, index, 1.0 if weights is None else weights[part])
             sums = _add_by_class(sums, rows if factor is None else rows * factor, index)
@@ -128,9 +128,9 @@ def _add_by_class(sums: Array, rows: Array, index: np.ndarray) -> Array:
     """sums[index] += rows, with repeats. The array API has no scatter-add, so each library's own is used."""
     xp = namespace(rows)
     if is_torch(rows):
-        return sums.index_add_(0, place(index, rows), rows)
+        return sums.index_add_(0, to_device_of(index, rows), rows)
     if is_cupy(rows):
-        xp.add.at(sums, place(index, rows), rows)
+        xp.add.at(sums, to_device_of(index, rows), rows)
         return sums
     if isinstance(rows, np.ndarray):  # np.add.at takes a row an element at a time
         present, local = np.unique(index, return_inverse=True)

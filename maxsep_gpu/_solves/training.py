@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _dask
-from .._arrays import Array, as_array, is_dask, to_numpy
-from .._labels import among, as_labels
+from .._core import dask_blocks
+from .._core.arrays import Array, as_array, is_dask, to_numpy
+from .._core.labels import among, as_labels
 from .statistics import Statistics, accumulate
 
 
@@ -40,7 +40,7 @@ def gather(
         raise ValueError(f"class_weight must be None, 'balanced' or a mapping from label to weight: {class_weight!r}")
     of_block = partial(_of_block, class_weight=class_weight, with_gram=with_gram)
     if is_dask(X):
-        return _dask.sum_blocks(of_block, X, y=y, sample_weight=sample_weight)
+        return dask_blocks.sum_blocks(of_block, X, y=y, sample_weight=sample_weight)
     return of_block(X, 0, y, sample_weight)
 
 

@@ -12,10 +12,10 @@ import numpy as np
 import typer
 from typer import Argument, Option
 
-from .._arrays import namespace
+from .._core.arrays import namespace
 from .._files.inputs import split
 from .._files.safety import replacing, require_destination
-from .._prototypes import create_prototypes
+from .._scoring.matrix import create_prototypes
 from ._devices import pick_device
 
 app = typer.Typer(
@@ -157,7 +157,7 @@ def evaluate(
 @app.command(epilog=_examples("demo"))
 def demo() -> None:
     """Show what the package does, on data that needs no download."""
-    from .._demo import run
+    from ._demo import run
 
     run(namespace(pick_device("auto")))
 

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._arrays import Array, is_cupy
-from .._rows import naming_rows
+from .._core.arrays import Array, is_cupy
+from .._core.rows import naming_rows
 
 Result = TypeVar("Result")
 CHUNK_BYTES = 2**26

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, namespace, to_numpy
-from .._calibration import Contest, Curve, Trial, accuracy
+from .._core.arrays import Array, namespace, to_numpy
+from .._core.labels import among, positions
+from .._core.rows import to_device_of
 from .._estimators.search import ESZSLCV
 from .._files.inputs import read_labels, read_matrix, spelt_like
-from .._labels import among, positions
-from .._rows import place
+from .._solves.calibration import Contest, Curve, Trial, accuracy
 from ..datasets import load_xlsa17
 from ._devices import stream
 from ._plot import draw
@@ -57,7 +57,7 @@ def _standard_protocol(folder: str, like: Array) -> tuple[dict[str, Any], np.nda
     if data.train is not None and data.val is not None:
         cv = [(np.isin(data.trainval, data.train), np.isin(data.trainval, data.val))]
     models = {
-        name: ESZSLCV(place(signatures, like), cv=cv, objective=objective).fit(X, y)
+        name: ESZSLCV(to_device_of(signatures, like), cv=cv, objective=objective).fit(X, y)
         for name, objective in (("tuned for ZSL", "zsl"), ("calibrated", "gzsl"))
     }
     test = np.concat([data.test_seen, data.test_unseen])

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, namespace
+from .._core.arrays import Array, namespace
+from .._core.labels import distinct
+from .._core.rows import naming_rows
 from .._estimators.eszsl import ESZSL
 from .._estimators.search import ESZSLCV
 from .._files.inputs import read_classes, read_labels, read_matrix, spelt_like
 from .._files.model import save
-from .._labels import distinct
-from .._rows import naming_rows
 from .._solves.eszsl import require_width
 from .._solves.signatures import Signatures, as_signatures
 from .._solves.training import require_rows

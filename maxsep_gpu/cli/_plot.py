@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._calibration import Curve
 from .._files.safety import replacing
+from .._solves.calibration import Curve
 
 
 def draw(path: Path, models: dict[str, Any], results: dict[str, tuple[dict[str, float], Curve | None]]) -> None:

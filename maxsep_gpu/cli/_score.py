@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, namespace, to_numpy
+from .._core.arrays import Array, namespace, to_numpy
 from .._estimators.scorer import Scorer
 from .._files.inputs import read_classes, read_matrix, spelt_like
 from .._files.results import write_ranked

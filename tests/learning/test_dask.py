@@ -8,7 +8,7 @@ import pytest
 import maxsep_gpu
 from maxsep_gpu import ESZSL, ESZSLCV, NearestMean, cross_entropy, predict, topk
 
-from ..backends import ON_GPU, need
+from ..libraries import ON_GPU, need
 from .reference import close, problem
 
 da = need("dask.array")

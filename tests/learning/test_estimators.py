@@ -20,7 +20,7 @@ from maxsep_gpu import ESZSL, KernelESZSL, NearestMean, OneShot, predict
 from maxsep_gpu._solves import eszsl as solves
 from maxsep_gpu.metrics import gzsl, per_class_accuracy
 
-from ..backends import need
+from ..libraries import need
 from .reference import close, eszsl, problem
 
 NAMES = np.array(["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "ibis"])

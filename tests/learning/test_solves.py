@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from maxsep_gpu import ESZSL, KernelESZSL, _rows, factor_weights, prototypes, solve_eszsl
+from maxsep_gpu import ESZSL, KernelESZSL, factor_weights, prototypes, solve_eszsl
+from maxsep_gpu._core import rows as chunking
 
 from ..helpers import peak_bytes
 from .reference import close, eszsl, problem
@@ -91,8 +92,8 @@ def test_features_of_very_different_sizes_are_not_dropped():
 
 
 def test_chunks_add_up(lib, monkeypatch):
-    monkeypatch.setattr(_rows, "CHUNK", 1)
-    monkeypatch.setattr(_rows, "GPU_CHUNK", 1)
+    monkeypatch.setattr(chunking, "CHUNK", 1)
+    monkeypatch.setattr(chunking, "GPU_CHUNK", 1)
     X, y, S = problem(300)
     model = ESZSL(lib.array(S)).fit(lib.array(X), y)
     close(lib.numpy(model.decision_function(lib.array(X))), X @ eszsl(X, y, S) @ S.T)

@@ -15,7 +15,7 @@ from llvmlite import binding as llvm
 
 from maxsep_kernels.cuda import build
 
-from ..backends import need
+from ..libraries import need
 
 WARP_OPERATIONS = """
 declare i32 @rig_shuffle(i32, i32, i32)

@@ -7,8 +7,8 @@ from unittest import mock
 
 import numpy as np
 
-from maxsep_gpu._adapters import NumpyMemory
-from maxsep_gpu._kernels import Kernels
+from maxsep_gpu._backends.adapters import NumpyMemory
+from maxsep_gpu._backends.kernels import Kernels
 from maxsep_kernels.cuda import build
 from maxsep_kernels.cuda.processor import Card, Stream
 

@@ -1,0 +1,180 @@
+"""The mathematics, once, on the array API. Every kernel has its twin here.
+
+With m = k - i, the simplex has a_i = sqrt((k+1)/k * m/(m+1)) on its diagonal and -b_i = -a_i / m beside it, so
+
+    project:      z_j = a_j x_j - sum_{i<j} b_i x_i
+    backproject:  g_i = a_i w_i - b_i sum_{j>i} w_j
+"""
+
+import functools
+import math
+import typing
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._core.arrays import Array, DType, Namespace, cast, compute_dtype, device, is_torch, namespace
+from .interface import ScoreOptions, Target
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+BLOCK = 32  # the longest run of sequential additions: rounding error grows with it, not with k
+
+
+def quietly(function: Function) -> Function:
+    """NumPy warns about the NaNs and infinities that are results here. torch.compile cannot trace its switch."""
+
+    @functools.wraps(function)
+    def wrapper(x: Array, *args: Any) -> Any:
+        if is_torch(x):
+            return function(x, *args)
+        with np.errstate(all="ignore"):
+            return function(x, *args)
+
+    return typing.cast(Function, wrapper)
+
+
+def coefficients(k: int, xp: Namespace, dtype: DType, where: Any) -> tuple[Array, Array]:
+    """a and b, each (k,)."""
+    m = xp.astype(k - xp.arange(k, device=where), dtype)
+    a = xp.sqrt(m / (m + 1) * ((k + 1) / k))
+    return a, a / m
+
+
+def pad(x: Array, width: int) -> Array:
+    """x with zeros appended to each row, up to `width`."""
+    xp = namespace(x)
+    return xp.concat([x, xp.zeros((x.shape[0], width - x.shape[1]), dtype=x.dtype, device=device(x))], axis=1)
+
+
+def in_blocks(x: Array) -> Array:
+    """(n, k) as (n, blocks, BLOCK), with at least one zero of padding."""
+    blocks = x.shape[1] // BLOCK + 1
+    return namespace(x).reshape(pad(x, blocks * BLOCK), (x.shape[0], blocks, BLOCK))
+
+
+def prefix_sums(x: Array) -> Array:
+    """(n, k) to (n, k+1): entry j is the sum of the entries before j, added in nested blocks."""
+    xp = namespace(x)
+    n, k = x.shape
+    if k <= BLOCK:
+        return xp.cumulative_sum(x, axis=1, include_initial=True)
+    within = xp.cumulative_sum(in_blocks(x), axis=2, include_initial=True)
+    before = prefix_sums(within[:, :, -1])[:, :-1]
+    return xp.reshape(before[:, :, None] + within[:, :, :-1], (n, within.shape[1] * BLOCK))[:, : k + 1]
+
+
+def row_sums(x: Array) -> Array:
+    """(n, k) to (n, 1), added in nested blocks."""
+    xp = namespace(x)
+    while x.shape[1] > BLOCK:
+        x = xp.sum(in_blocks(x), axis=2)
+    return xp.sum(x, axis=1, keepdims=True)
+
+
+@quietly
+def unit_rows(x: Array) -> Array:
+    """x / |x|, and 0 with a zero gradient for a zero row. Dividing by the largest entry first avoids overflow."""
+    xp = namespace(x)
+    largest = xp.max(xp.abs(x), axis=1, keepdims=True)
+    zero, one = largest == 0, xp.ones_like(largest)
+    x = x / xp.where(zero, one, largest)
+    return x * (xp.astype(~zero, x.dtype) / xp.sqrt(xp.where(zero, one, row_sums(x * x))))
+
+
+@quietly
+def scores(x: Array, options: ScoreOptions) -> Array:
+    """The logits before their bias, in the compute type."""
+    x = cast(x, compute_dtype(x))
+    if options.normalize:
+        x = unit_rows(x)
+    if options.simplex:
+        k = x.shape[1]
+        a, b = coefficients(k, namespace(x), x.dtype, device(x))
+        x = pad(a * x, k + 1) - prefix_sums(b * x)
+    return x if options.radius == 1 else options.radius * x
+
+
+@quietly
+def biased(z: Array, options: ScoreOptions) -> Array:
+    return z if options.bias is None else z + options.bias
+
+
+@quietly
+def product(x: Array, prototypes: Array) -> Array:
+    return cast(x @ prototypes.T, x.dtype)  # autocast may have narrowed it
+
+
+def all_finite(z: Array) -> bool:
+    xp = namespace(z)
+    return bool(xp.all(xp.isfinite(z)))
+
+
+@quietly
+def project(x: Array, options: ScoreOptions) -> Array:
+    return cast(biased(scores(x, options), options), x.dtype)
+
+
+@quietly
+def backproject(w: Array, radius: float) -> Array:
+    xp = namespace(w)
+    wide = cast(w, compute_dtype(w))
+    a, b = coefficients(w.shape[1] - 1, xp, wide.dtype, device(w))
+    after = xp.flip(prefix_sums(xp.flip(wide[:, 1:], axis=1))[:, 1:], axis=1)
+    return cast(radius * (a * wide[:, :-1] - b * after), w.dtype)
+
+
+def predict(x: Array, options: ScoreOptions, check: bool) -> tuple[Array, bool]:
+    z = scores(x, options)
+    return namespace(x).argmax(biased(z, options), axis=1), not check or all_finite(z)
+
+
+def topk(x: Array, options: ScoreOptions, n: int, check: bool) -> tuple[Array, Array, bool]:
+    xp = namespace(x)
+    z = scores(x, options)
+    logits = biased(z, options)
+    indices = xp.argsort(-logits, axis=1, stable=True)[:, :n]
+    return xp.take_along_axis(logits, indices, axis=1), indices, not check or all_finite(z)
+
+
+@quietly
+def softmax_terms(z: Array) -> tuple[Array, Array]:
+    """(top, rest), each (n, 1), with log-sum-exp = top + rest. A row of -inf gives (0, -inf) and a zero gradient."""
+    xp = namespace(z)
+    top = xp.max(z, axis=1, keepdims=True)
+    empty, one = top == -math.inf, xp.ones_like(top)
+    top = xp.where(empty, 0 * one, top)
+    return top, xp.where(empty, -math.inf * one, xp.log(xp.where(empty, one, row_sums(xp.exp(z - top)))))
+
+
+def logsumexp(x: Array, options: ScoreOptions) -> Array:
+    top, rest = softmax_terms(biased(scores(x, options), options))
+    return (top + rest)[:, 0]
+
+
+@quietly
+def cross_entropy(x: Array, options: ScoreOptions, target: Target) -> tuple[Array, Array]:
+    xp = namespace(x)
+    z = biased(scores(x, options), options)
+    classes = z.shape[1]
+    top, rest = softmax_terms(z)
+    surprise = (top - z) + rest
+
+    known = (target.labels >= 0) & (target.labels < classes)
+    labels = xp.where(known, target.labels, xp.zeros_like(target.labels))
+    weight = xp.ones(classes, dtype=z.dtype, device=device(z)) if target.weight is None else target.weight
+    shares = xp.take(weight, labels)
+    losses = shares * xp.take_along_axis(surprise, labels[:, None], axis=1)[:, 0]
+    if target.smoothing:
+        losses = (1 - target.smoothing) * losses + target.smoothing / classes * row_sums(weight * surprise)[:, 0]
+
+    ignored, zero = target.labels == target.ignore_index, xp.zeros_like(losses)
+    return xp.where(ignored, zero, xp.where(known, losses, zero + math.nan)), xp.where(ignored, zero, shares)
+
+
+@quietly
+def weighted_mean(losses: Array, shares: Array) -> Array:
+    """As in torch, the mean of no rows is NaN."""
+    xp = namespace(losses)
+    return xp.sum(losses) / xp.sum(shares)

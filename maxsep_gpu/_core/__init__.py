@@ -1,0 +1,1 @@
+"""Arrays, checks, labels, chunks of rows and Dask: what every other layer builds on."""

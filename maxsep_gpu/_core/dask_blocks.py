@@ -1,0 +1,109 @@
+"""Running a function on each block of rows of a Dask array: lazily, or summed in a tree. Dask loads on first use."""
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .arrays import Array, is_array, is_dask, namespace, on_device, to_numpy
+
+Total = TypeVar("Total")
+FAN_IN = 4  # partial sums that meet on one worker
+
+
+def map_rows(function: Callable[..., Any], x: Array, *per_row: Array) -> Any:
+    """`function(block, *blocks of per_row)` for each block of whole rows: a lazy array, or a tuple of them.
+
+    The function keeps the leading axes and may append one. A first call on no rows shows the type and the width of
+    its results, and makes it refuse bad arguments now rather than on a worker.
+    """
+    import dask.array as da
+
+    x = _whole_rows(x)
+    leading = tuple(range(x.ndim - 1))
+    with on_device(x._meta):
+        nothing = namespace(x._meta).zeros((0, x.shape[-1]), dtype=x.dtype)
+        shown = function(nothing, *(namespace(nothing).zeros(0, dtype=other.dtype) for other in per_row))
+    examples = shown if isinstance(shown, tuple) else (shown,)
+    appended = examples[0].shape[1:]
+    axes = (*leading, x.ndim) if appended else leading
+
+    def meta(example: Array) -> Array:
+        return np.zeros_like(example, shape=(0,) * len(axes))
+
+    arguments = [x, tuple(range(x.ndim)), *(part for other in per_row for part in (other, leading))]
+    options = {"new_axes": {x.ndim: appended[0]} if appended else {}, "concatenate": True, "token": "maxsep"}
+    blocks = da.blockwise(function, axes, *arguments, meta=meta(examples[0]), **options)
+    if not isinstance(shown, tuple):
+        return blocks
+    return tuple(blocks.map_blocks(operator.itemgetter(i), meta=meta(example)) for i, example in enumerate(examples))
+
+
+def score(function: Callable[..., Any], x: Array, *per_row: Array, **options: Any) -> Any:
+    """A scoring function on each block of x. Every block needs the other arrays whole, so those are not lazy."""
+    for name, value in options.items():
+        if is_dask(value):
+            raise TypeError(f"{name} is a Dask array, but every block of x needs all of it; pass {name}.compute()")
+    return map_rows(functools.partial(function, **options), x, *per_row)
+
+
+def cross_entropy(
+    function: Callable[..., Array], x: Array, labels: Any, reduction: str, weight: Any, ignored: int, **options: Any
+) -> Array:
+    """Each block's losses by `function`, and their lazy reduction."""
+    labels = as_row_blocks(labels, "labels", x)
+    labels = labels.map_blocks(
+        namespace(x._meta).asarray, meta=np.zeros_like(x._meta, labels.dtype, shape=(0,) * labels.ndim)
+    )
+    losses = score(function, x, labels, weight=weight, ignore_index=ignored, reduction="none", **options)
+    if reduction != "mean":
+        return losses.sum() if reduction == "sum" else losses
+
+    def shares(block: Array) -> Array:
+        xp, counted = namespace(block), block != ignored
+        return (counted if weight is None else xp.asarray(weight)[block * counted] * counted).astype(losses.dtype)
+
+    return losses.sum() / labels.map_blocks(shares, meta=losses._meta).sum()
+
+
+def sum_blocks(function: Callable[..., Total], X: Array, **per_row: Any) -> Total:
+    """The sum of `function(block, its first row, *blocks of per_row)`, in a tree, so that only sums travel."""
+    import dask
+
+    X = _whole_rows(X)
+    if math.isnan(X.shape[0]):
+        raise ValueError("X has chunks of unknown height; call X.compute_chunk_sizes() first")
+    heights = X.chunks[0]
+    firsts = np.cumsum([0, *heights[:-1]]).tolist()
+    columns = [
+        [None] * len(heights) if values is None else as_row_blocks(values, name, X).to_delayed().tolist()
+        for name, values in per_row.items()
+    ]
+    tasks = zip(X.to_delayed()[:, 0], firsts, *columns, strict=True)
+    sums = [dask.delayed(function)(*task) for task, height in zip(tasks, heights, strict=True) if height]
+    add = dask.delayed(functools.partial(functools.reduce, operator.add))
+    while len(sums) > 1:
+        sums = [add(sums[first : first + FAN_IN]) for first in range(0, len(sums), FAN_IN)]
+    return sums[0].compute()
+
+
+def as_row_blocks(values: Any, name: str, x: Array) -> Array:
+    """One value a row of x, as a Dask array in the same blocks."""
+    import dask.array as da
+
+    if hasattr(values, "to_dask_array"):
+        values = values.to_dask_array(lengths=True)
+    if not is_dask(values):
+        values = to_numpy(values) if is_array(values) else np.asarray(values)
+    if values.shape != x.shape[:-1]:
+        raise ValueError(f"{name} must have shape {x.shape[:-1]}, one value a row, got shape {values.shape}")
+    return values.rechunk(x.chunks[:-1]) if is_dask(values) else da.from_array(values, x.chunks[:-1])
+
+
+def _whole_rows(x: Array) -> Array:
+    if x.ndim == 0 or math.isnan(x.shape[-1]):
+        raise ValueError(f"x needs a last axis of known length, got shape {x.shape}")
+    return x.rechunk({x.ndim - 1: -1})

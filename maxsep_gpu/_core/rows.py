@@ -1,0 +1,102 @@
+"""Feature matrices that may be larger than memory: checking them, and walking them a chunk at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .arrays import (
+    Array,
+    DType,
+    as_array,
+    cast,
+    device,
+    floating,
+    is_dask,
+    is_torch,
+    namespace,
+    on_device,
+    on_gpu,
+    require_same_device,
+    to_numpy,
+    widest_float,
+)
+
+CHUNK = 2**21  # entries at once: 16 MB in float64, small enough for the allocator to reuse without page faults
+GPU_CHUNK = 2**25  # a GPU needs this much work to hide the launches and the wait between chunks
+
+
+def as_matrix(value: Any, name: str = "X") -> Array:
+    """A 2-D array of real numbers in its own type: nothing is read or converted yet, so a memory map stays one."""
+    X = as_array(value, name)
+    if isinstance(X, np.ndarray) and X.dtype.kind == "O":
+        X = X.astype(np.float64)
+    if "complex" in str(X.dtype):
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers, got {X.dtype}")
+    if X.ndim != 2:
+        raise ValueError(f"{name} must be 2-D, got shape {tuple(X.shape)}. Reshape your data to one vector a row")
+    if X.shape[1] == 0:
+        raise ValueError(f"{name} has 0 feature(s) (shape={tuple(X.shape)}) while a minimum of 1 is required.")
+    floating(example(X), name)
+    return X
+
+
+def example(X: Array) -> Array:
+    """An empty matrix with the type, library and device of X, or of its blocks if it is a Dask array."""
+    return X._meta if is_dask(X) else X[:0, :]
+
+
+def wide_dtype(like: Array) -> DType:
+    return widest_float(namespace(like), device(like))
+
+
+def widen(x: Array) -> Array:
+    """x in the type of statistics and solves, outside any autograd graph."""
+    return cast(x.detach() if is_torch(x) else x, wide_dtype(x))
+
+
+def to_device_of(values: np.ndarray, like: Array) -> Array:
+    """Host numbers in the library and on the device of `like`; floats take its widest type."""
+    dtype = wide_dtype(like) if values.dtype.kind == "f" else None
+    with on_device(like):
+        copy = None if isinstance(like, np.ndarray) else True  # torch refuses to share read-only memory quietly
+        return namespace(like).asarray(values, dtype=dtype, device=device(like), copy=copy)
+
+
+def wide_matrix(value: Any, name: str, like: Array, like_name: str = "X") -> Array:
+    """A small, finite matrix argument beside `like`, in the type of solves."""
+    matrix = widen(as_matrix(require_same_device(value, name, like, like_name), name))
+    require_finite(matrix, name)
+    return matrix
+
+
+def take_rows(x: Array, rows: np.ndarray) -> Array:
+    return x[rows] if isinstance(x, np.ndarray) else namespace(x).take(x, to_device_of(rows, x), axis=0)
+
+
+def spans(n: int, width: int, like: Array, least: int = 1) -> Iterator[slice]:
+    """Slices that cover n rows of `width` entries in chunks of `least` rows or more; one empty slice for no rows."""
+    step = max((GPU_CHUNK if on_gpu(like) else CHUNK) // width, least)
+    return (slice(first, min(first + step, n)) for first in range(0, max(n, 1), step))
+
+
+@np.errstate(all="ignore")
+def require_finite(X: Array, name: str = "X", first_row: int = 0) -> None:
+    """Name the first row of X that holds a NaN or an infinity. X starts at `first_row` of what the user passed."""
+    xp = namespace(X)
+    for span in spans(X.shape[0], X.shape[1], X):
+        chunk = floating(X[span, :], name)
+        if not bool(xp.all(xp.isfinite(chunk))):
+            row = first_row + span.start + to_numpy(xp.all(xp.isfinite(chunk), axis=1)).argmin()
+            raise ValueError(f"row {row} of {name} holds a NaN or an infinity; remove or replace it")
+
+
+@contextmanager
+def naming_rows(X: Array, name: str = "X", first_row: int = 0) -> Iterator[None]:
+    """If work on X fails and X is not finite, report that in the user's terms: the work may have seen only a chunk."""
+    try:
+        yield
+    except ValueError:
+        require_finite(X, name, first_row)
+        raise

@@ -1,0 +1,1 @@
+"""The public scoring functions, their arguments, and the prototypes that they score against."""
