@@ -89,6 +89,7 @@ class HostKernel:
         module, *helpers = (llvm.parse_assembly(for_the_host(mutate(text))) for text in modules)
         entry = next(f for f in module.functions if not f.is_declaration and f.linkage == llvm.Linkage.external)
         kinds = [str(argument.type) for argument in entry.arguments]
+        self.parameters = len(kinds)
         lines = [f'declare void @"{entry.name}"({", ".join(kinds)})', "define void @enter(ptr %all) {"]
         for i, kind in enumerate(kinds):
             lines += [f"%at{i} = getelementptr ptr, ptr %all, i64 {i}", f"%p{i} = load ptr, ptr %at{i}"]
