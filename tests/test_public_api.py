@@ -1,6 +1,7 @@
 """What programs may rely on. A line of public_api.txt may gain optional arguments, and never loses anything."""
 
 import inspect
+import re
 from pathlib import Path
 
 import pytest
@@ -13,20 +14,25 @@ from .libraries import need
 LINES = Path(__file__).with_name("public_api.txt").read_text().splitlines()
 
 
-def spelt(name):
-    """A function or class with its arguments and defaults, without the annotations."""
+def parameters(name):
+    """The arguments of a function or class, with their defaults and without their annotations."""
     target = ms
     for part in name.split("."):
         target = getattr(target, part)
-    parameters = inspect.signature(target).parameters.values()
-    return f"{name}{inspect.Signature([p.replace(annotation=p.empty) for p in parameters if p.name != 'self'])}"
+    return [p.replace(annotation=p.empty) for p in inspect.signature(target).parameters.values() if p.name != "self"]
 
 
 @pytest.mark.parametrize("line", [line for line in LINES if "(" in line], ids=lambda line: line.partition("(")[0])
 def test_signature(line):
     if line.startswith("nn."):
         need("torch")
-    assert spelt(line.partition("(")[0]) == line
+    name, _, arguments = line.partition("(")
+    listed = set(re.findall(r"(?:^|, )\**(\w+)", arguments))
+    kept, added = ([p for p in parameters(name) if (p.name in listed) == is_listed] for is_listed in (True, False))
+    assert f"{name}{inspect.Signature(kept)}" == line
+    assert all(p.default is not p.empty or p.kind is p.VAR_KEYWORD for p in added)
+    positional = [p for p in kept if p.kind is p.POSITIONAL_OR_KEYWORD]
+    assert parameters(name)[: len(positional)] == positional
 
 
 def test_every_exported_name_is_listed():
@@ -38,7 +44,10 @@ def test_commands_and_flags():
 
     commands = get_command(app).commands.items()
     flags = {name: [flag for p in command.params for flag in p.opts if flag[0] == "-"] for name, command in commands}
-    assert [" ".join(["maxsep", name, *own]) for name, own in flags.items()] == [x for x in LINES if "(" not in x]
+    listed = {}
+    for _, name, *own in (line.split() for line in LINES if "(" not in line):
+        listed.setdefault(name, set()).update(own)
+    assert {name: set(own) for name, own in flags.items()} == listed
 
 
 def test_the_package_declares_its_types():

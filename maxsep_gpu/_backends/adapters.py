@@ -1,4 +1,4 @@
-"""All that differs between the libraries whose arrays the kernels take: allocation, pointers, device and stream."""
+"""How the kernels reach the arrays of NumPy, CuPy and torch: allocation, pointers, device and stream."""
 
 import ctypes
 import functools
@@ -14,6 +14,7 @@ from maxsep_kernels.cpu.openmp import Team
 from maxsep_kernels.cpu.processor import Cpu
 from maxsep_kernels.cuda.processor import Card, Stream
 
+from .._core import torch_private
 from .._core.arrays import Array
 from .kernels import Kernels
 
@@ -28,8 +29,10 @@ class NumpyMemory:
         return np.zeros(shape, dtype)
 
     def pointer(self, array: Array) -> int:
-        # The address is the first field of NumPy's C struct. `array.ctypes.data` takes a tenth of a one-row call.
-        return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
+        try:
+            return ctypes.addressof(ctypes.c_char.from_buffer(array))  # several times faster than `ctypes.data`
+        except (TypeError, ValueError):  # the buffer protocol refuses read-only, empty and bfloat16 arrays
+            return array.ctypes.data
 
     def is_packed(self, array: Array) -> bool:
         return (flags := array.flags).c_contiguous and flags.aligned and array.dtype.isnative
@@ -64,7 +67,7 @@ class TorchMemory:
     def empty(self, shape: tuple[int, ...], dtype: str) -> Array:
         tensor = self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device)
         if tensor.nbytes >= HUGE and tensor.is_cpu and hasattr(mmap, "MADV_HUGEPAGE"):
-            # NumPy asks for huge pages too, and torch does not. Faulting in small ones takes thrice the kernel's time.
+            # NumPy asks for huge pages but torch does not, and faults on small ones take three times the kernel's time.
             start, size = ctypes.c_void_p(tensor.data_ptr() & -mmap.PAGESIZE), ctypes.c_size_t(tensor.nbytes)
             ctypes.CDLL(None).madvise(start, size, mmap.MADV_HUGEPAGE)
         return tensor
@@ -99,20 +102,20 @@ def _card(number: int) -> Any:
         return None
 
 
+@torch_private.assume_constant_result
 def has_kernels(number: int) -> bool:
+    """Whether our kernels can be built for this GPU and loaded on it."""
     return _card(number) is not None
 
-
-# What torch.compiler.assume_constant_result does, without its import of the whole compiler.
-has_kernels._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 NUMPY_KERNELS = Kernels(NumpyMemory(), Cpu())
 
 
 @functools.cache
 def _torch_cpu() -> Cpu:
-    torch = sys.modules["torch"]  # it has one thread in a DataLoader worker
-    return Cpu(lambda: min(threads.count(), torch.get_num_threads()), Team(torch._C.__file__).share)
+    """The CPU with torch's threads, of which a DataLoader worker has one. benchmarks/overheads.py shows the gain."""
+    torch = sys.modules["torch"]
+    return Cpu(lambda: min(threads.count(), torch.get_num_threads()), Team(torch_private.extension_path()).share)
 
 
 def cupy_kernels(x: Array) -> Kernels:
@@ -123,6 +126,4 @@ def torch_kernels(x: Array) -> Kernels:
     if x.is_cpu:
         return Kernels(TorchMemory(x.device), _torch_cpu())
     number = x.get_device()
-    return Kernels(
-        TorchMemory(x.device), Stream(_card(number), sys.modules["torch"]._C._cuda_getCurrentRawStream(number))
-    )
+    return Kernels(TorchMemory(x.device), Stream(_card(number), torch_private.current_stream(number)))

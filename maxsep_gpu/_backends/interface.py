@@ -1,5 +1,7 @@
 """The validated options of a scoring call, and the operations that every backend provides."""
 
+import functools
+import operator
 from typing import NamedTuple, Protocol
 
 from .._core.arrays import Array
@@ -13,31 +15,55 @@ class ScoreOptions(NamedTuple):
     bias: Array | None = None
     simplex: bool = True  # False: the rows are scores already, as in a tile of a matrix product
 
+    def n_logits(self, x: Array) -> int:
+        """How many logits each row of x has."""
+        return x.shape[1] + int(self.simplex)
+
+
+READY_LOGITS = ScoreOptions(simplex=False)
+
 
 class Target(NamedTuple):
     """What a cross-entropy compares the logits with."""
 
     labels: Array
-    weight: Array | None
-    smoothing: float
-    ignore_index: int
+    weight: Array | None = None
+    smoothing: float = 0.0
+    ignore_index: int = -100
 
 
-class Backend(Protocol):
-    """Operations on a float array of shape (rows, features), with arguments that are known to be valid.
+class Finite:
+    """Whether all rows were finite, kept as flags on their device. Only `bool()` waits for the device, once."""
 
-    With `check`, the selections also say whether every row was finite; without, they say True and never synchronise.
+    def __init__(self, *faults: Array) -> None:
+        self.faults = faults  # scalar arrays, each nonzero if some row was not finite
+
+    def combined(self, other: "Finite") -> "Finite":
+        return Finite(*self.faults, *other.faults)
+
+    def __bool__(self) -> bool:
+        return not self.faults or not functools.reduce(operator.or_, self.faults)
+
+
+class Scoring(Protocol):
+    """The scoring operations on a float array of shape (rows, features), with arguments that are known to be valid.
+
+    None of them waits for a GPU. Without `check`, `predict` and `topk` report every row as finite.
     """
 
     def project(self, x: Array, options: ScoreOptions) -> Array: ...
 
-    def backproject(self, w: Array, radius: float) -> Array: ...
+    def predict(self, x: Array, options: ScoreOptions, check: bool) -> tuple[Array, Finite]: ...
 
-    def predict(self, x: Array, options: ScoreOptions, check: bool) -> tuple[Array, bool]: ...
-
-    def topk(self, x: Array, options: ScoreOptions, n: int, check: bool) -> tuple[Array, Array, bool]: ...
+    def topk(self, x: Array, options: ScoreOptions, n: int, check: bool) -> tuple[Array, Array, Finite]: ...
 
     def logsumexp(self, x: Array, options: ScoreOptions) -> Array: ...
+
+
+class Backend(Scoring, Protocol):
+    """The code that scores one library's arrays against the simplex, or takes them as ready scores."""
+
+    def backproject(self, w: Array, radius: float) -> Array: ...
 
     def cross_entropy(self, x: Array, options: ScoreOptions, target: Target) -> tuple[Array, Array]:
         """Each row's loss, and its weight in the mean."""

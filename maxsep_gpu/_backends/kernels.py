@@ -6,7 +6,7 @@ from maxsep_kernels.launch import Launcher, Memory
 from .._core.arrays import Array, dtype_name, namespace
 from .._core.checks import NEVER_ALL, require_memory
 from . import portable
-from .interface import ScoreOptions, Target
+from .interface import Finite, ScoreOptions, Target
 
 SORT_BAND = 2**23  # logits that are sorted at a time, for lists longer than a kernel holds
 
@@ -16,30 +16,49 @@ class Kernels:
         self.memory, self.processor = memory, processor
 
     def launcher(self, x: Array, options: ScoreOptions) -> Launcher:
-        return Launcher(self.memory, self.processor, dtype_name(x.dtype), *options)
+        radius, normalize, bias, simplex = options
+        return Launcher(self.memory, self.processor, dtype_name(x.dtype), radius, normalize, bias, simplex)
 
     def project(self, x: Array, options: ScoreOptions) -> Array:
-        require_memory((x.shape[0], x.shape[1] + 1), x.itemsize, x, NEVER_ALL)
+        require_memory((x.shape[0], options.n_logits(x)), x.itemsize, x, NEVER_ALL)
         return self.launcher(x, options).project(x)
 
     def backproject(self, w: Array, radius: float) -> Array:
         return self.launcher(w, ScoreOptions(radius)).backproject(w)
 
-    def predict(self, x: Array, options: ScoreOptions, check: bool) -> tuple[Array, bool]:
-        flag = self.memory.zeros((), "int64") if check else None
-        return self.launcher(x, options).predict(x, flag), not flag
+    def predict(self, x: Array, options: ScoreOptions, check: bool) -> tuple[Array, Finite]:
+        flag, finite = self._flag(check)
+        return self.launcher(x, options).predict(x, flag), finite
 
-    def topk(self, x: Array, options: ScoreOptions, n: int, check: bool) -> tuple[Array, Array, bool]:
-        if n > self.processor.longest_list(x.shape[1] + options.simplex) and x.shape[0]:
-            xp, step = namespace(x), max(1, SORT_BAND // x.shape[1])
-            bands = (portable.topk(x[first : first + step], options, n, check) for first in range(0, x.shape[0], step))
-            values, indices, finite = zip(*((v, xp.asarray(i, copy=True), ok) for v, i, ok in bands), strict=True)
-            return xp.concat(values), xp.concat(indices), all(finite)
-        flag = self.memory.zeros((), "int64") if check else None
-        return *self.launcher(x, options).topk(x, n, flag), not flag
+    def topk(self, x: Array, options: ScoreOptions, n: int, check: bool) -> tuple[Array, Array, Finite]:
+        if n > self.processor.longest_list(options.n_logits(x)) and x.shape[0]:
+            return _topk_by_sorting(x, options, n, check)
+        flag, finite = self._flag(check)
+        return *self.launcher(x, options).topk(x, n, flag), finite
 
     def logsumexp(self, x: Array, options: ScoreOptions) -> Array:
-        return self.launcher(x, options).loss(x, None, None, 0.0, 0, keep=False)[0]
+        return self.launcher(x, options).loss(x, labels=None, weight=None, smoothing=0.0, ignore_index=0, keep=False)[0]
 
     def cross_entropy(self, x: Array, options: ScoreOptions, target: Target) -> tuple[Array, Array]:
-        return self.launcher(x, options).loss(x, *target, keep=False)[:2]
+        losses, shares, _ = self.launcher(x, options).loss(
+            x, target.labels, target.weight, target.smoothing, target.ignore_index, keep=False
+        )
+        return losses, shares
+
+    def _flag(self, check: bool) -> tuple[Array | None, Finite]:
+        """The flag that a kernel sets at a row that is not finite, and the result that reads it."""
+        if not check:
+            return None, Finite()
+        flag = self.memory.zeros((), "int64")
+        return flag, Finite(flag)
+
+
+def _topk_by_sorting(x: Array, options: ScoreOptions, n: int, check: bool) -> tuple[Array, Array, Finite]:
+    xp, step = namespace(x), max(1, SORT_BAND // x.shape[1])
+    values, indices, finite = [], [], Finite()
+    for first in range(0, x.shape[0], step):
+        best, classes, band_finite = portable.topk(x[first : first + step], options, n, check)
+        values.append(best)
+        indices.append(xp.asarray(classes, copy=True))  # a view would keep the band's whole sorted order alive
+        finite = finite.combined(band_finite)
+    return xp.concat(values), xp.concat(indices), finite

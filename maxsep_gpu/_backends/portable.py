@@ -15,15 +15,19 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._core.arrays import Array, DType, Namespace, cast, compute_dtype, device, is_torch, namespace
-from .interface import ScoreOptions, Target
+from .._core.checks import refuse_cupy_capture
+from .interface import Finite, ScoreOptions, Target
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 BLOCK = 32  # the longest run of sequential additions: rounding error grows with it, not with k
 
 
-def quietly(function: Function) -> Function:
-    """NumPy warns about the NaNs and infinities that are results here. torch.compile cannot trace its switch."""
+def ignoring_float_errors(function: Function) -> Function:
+    """Turn off NumPy's warnings about NaNs and infinities, which are valid results here.
+
+    Tensors skip this, because torch.compile cannot trace `np.errstate`.
+    """
 
     @functools.wraps(function)
     def wrapper(x: Array, *args: Any) -> Any:
@@ -36,7 +40,7 @@ def quietly(function: Function) -> Function:
 
 
 def coefficients(k: int, xp: Namespace, dtype: DType, where: Any) -> tuple[Array, Array]:
-    """a and b, each (k,)."""
+    """The coefficients a and b of the formulas above, each of shape (k,)."""
     m = xp.astype(k - xp.arange(k, device=where), dtype)
     a = xp.sqrt(m / (m + 1) * ((k + 1) / k))
     return a, a / m
@@ -73,7 +77,7 @@ def row_sums(x: Array) -> Array:
     return xp.sum(x, axis=1, keepdims=True)
 
 
-@quietly
+@ignoring_float_errors
 def unit_rows(x: Array) -> Array:
     """x / |x|, and 0 with a zero gradient for a zero row. Dividing by the largest entry first avoids overflow."""
     xp = namespace(x)
@@ -83,7 +87,7 @@ def unit_rows(x: Array) -> Array:
     return x * (xp.astype(~zero, x.dtype) / xp.sqrt(xp.where(zero, one, row_sums(x * x))))
 
 
-@quietly
+@ignoring_float_errors
 def scores(x: Array, options: ScoreOptions) -> Array:
     """The logits before their bias, in the compute type."""
     x = cast(x, compute_dtype(x))
@@ -96,27 +100,28 @@ def scores(x: Array, options: ScoreOptions) -> Array:
     return x if options.radius == 1 else options.radius * x
 
 
-@quietly
-def biased(z: Array, options: ScoreOptions) -> Array:
+@ignoring_float_errors
+def add_bias(z: Array, options: ScoreOptions) -> Array:
     return z if options.bias is None else z + options.bias
 
 
-@quietly
+@ignoring_float_errors
 def product(x: Array, prototypes: Array) -> Array:
+    """The inner products of each row with each prototype, in the type of x."""
     return cast(x @ prototypes.T, x.dtype)  # autocast may have narrowed it
 
 
-def all_finite(z: Array) -> bool:
+def all_finite(z: Array) -> Finite:
     xp = namespace(z)
-    return bool(xp.all(xp.isfinite(z)))
+    return Finite(~xp.all(xp.isfinite(z)))
 
 
-@quietly
+@ignoring_float_errors
 def project(x: Array, options: ScoreOptions) -> Array:
-    return cast(biased(scores(x, options), options), x.dtype)
+    return cast(add_bias(scores(x, options), options), x.dtype)
 
 
-@quietly
+@ignoring_float_errors
 def backproject(w: Array, radius: float) -> Array:
     xp = namespace(w)
     wide = cast(w, compute_dtype(w))
@@ -125,20 +130,21 @@ def backproject(w: Array, radius: float) -> Array:
     return cast(radius * (a * wide[:, :-1] - b * after), w.dtype)
 
 
-def predict(x: Array, options: ScoreOptions, check: bool) -> tuple[Array, bool]:
+def predict(x: Array, options: ScoreOptions, check: bool) -> tuple[Array, Finite]:
     z = scores(x, options)
-    return namespace(x).argmax(biased(z, options), axis=1), not check or all_finite(z)
+    return namespace(x).argmax(add_bias(z, options), axis=1), all_finite(z) if check else Finite()
 
 
-def topk(x: Array, options: ScoreOptions, n: int, check: bool) -> tuple[Array, Array, bool]:
+def topk(x: Array, options: ScoreOptions, n: int, check: bool) -> tuple[Array, Array, Finite]:
+    refuse_cupy_capture(x, "the sort that topk needs for so long a list")
     xp = namespace(x)
     z = scores(x, options)
-    logits = biased(z, options)
+    logits = add_bias(z, options)
     indices = xp.argsort(-logits, axis=1, stable=True)[:, :n]
-    return xp.take_along_axis(logits, indices, axis=1), indices, not check or all_finite(z)
+    return xp.take_along_axis(logits, indices, axis=1), indices, all_finite(z) if check else Finite()
 
 
-@quietly
+@ignoring_float_errors
 def softmax_terms(z: Array) -> tuple[Array, Array]:
     """(top, rest), each (n, 1), with log-sum-exp = top + rest. A row of -inf gives (0, -inf) and a zero gradient."""
     xp = namespace(z)
@@ -149,31 +155,31 @@ def softmax_terms(z: Array) -> tuple[Array, Array]:
 
 
 def logsumexp(x: Array, options: ScoreOptions) -> Array:
-    top, rest = softmax_terms(biased(scores(x, options), options))
+    top, rest = softmax_terms(add_bias(scores(x, options), options))
     return (top + rest)[:, 0]
 
 
-@quietly
+@ignoring_float_errors
 def cross_entropy(x: Array, options: ScoreOptions, target: Target) -> tuple[Array, Array]:
     xp = namespace(x)
-    z = biased(scores(x, options), options)
+    z = add_bias(scores(x, options), options)
     classes = z.shape[1]
     top, rest = softmax_terms(z)
-    surprise = (top - z) + rest
+    minus_log_p = (top - z) + rest
 
     known = (target.labels >= 0) & (target.labels < classes)
     labels = xp.where(known, target.labels, xp.zeros_like(target.labels))
     weight = xp.ones(classes, dtype=z.dtype, device=device(z)) if target.weight is None else target.weight
     shares = xp.take(weight, labels)
-    losses = shares * xp.take_along_axis(surprise, labels[:, None], axis=1)[:, 0]
+    losses = shares * xp.take_along_axis(minus_log_p, labels[:, None], axis=1)[:, 0]
     if target.smoothing:
-        losses = (1 - target.smoothing) * losses + target.smoothing / classes * row_sums(weight * surprise)[:, 0]
+        losses = (1 - target.smoothing) * losses + target.smoothing / classes * row_sums(weight * minus_log_p)[:, 0]
 
     ignored, zero = target.labels == target.ignore_index, xp.zeros_like(losses)
     return xp.where(ignored, zero, xp.where(known, losses, zero + math.nan)), xp.where(ignored, zero, shares)
 
 
-@quietly
+@ignoring_float_errors
 def weighted_mean(losses: Array, shares: Array) -> Array:
     """As in torch, the mean of no rows is NaN."""
     xp = namespace(losses)

@@ -1,27 +1,35 @@
 """What counts as an array here, where it lives, and which type it is computed in."""
 
+import re
 import sys
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
 import array_api_compat as compat
 import numpy as np
 
+from . import capture, columns, torch_private
+
 Array: TypeAlias = Any
 DType: TypeAlias = Any
 Namespace: TypeAlias = Any
 
 FLOAT_BYTES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
-_ANYWHERE = nullcontext()
+_NO_CONTEXT = nullcontext()
 
 
 def is_torch(x: object) -> bool:
-    # compat's own test goes through an lru_cache, about which torch.compile warns.
+    # array-api-compat's own test goes through an lru_cache, about which torch.compile warns.
     return "torch" in sys.modules and isinstance(x, sys.modules["torch"].Tensor)
 
 
 def is_cupy(x: object) -> bool:
     return "cupy" in sys.modules and isinstance(x, sys.modules["cupy"].ndarray)
+
+
+def is_jax(x: object) -> bool:
+    return "jax" in sys.modules and isinstance(x, sys.modules["jax"].Array)
 
 
 def is_dask(x: object) -> bool:
@@ -34,6 +42,8 @@ def namespace(x: Array) -> Namespace:
         import array_api_compat.torch as xp
 
         return xp
+    if is_cupy(x) and "array_api_compat.cupy" in sys.modules:  # the general search takes microseconds
+        return sys.modules["array_api_compat.cupy"]
     return compat.array_namespace(x)
 
 
@@ -43,8 +53,18 @@ def device(x: Array) -> Any:
 
 
 def on_device(x: Array) -> AbstractContextManager[Any]:
-    """Enter the device of x: CuPy allocates on the current one, whatever `device=` says."""
-    return x.device if is_cupy(x) else _ANYWHERE
+    """The context in which to compute with x.
+
+    CuPy allocates and launches on the current device, whatever `device=` says, so this enters that of x. JAX multiplies
+    float32 with ten bits of mantissa on a GPU, so this asks for all of them, unless the user has chosen a precision.
+    """
+    if type(x) is np.ndarray or is_torch(x):
+        return _NO_CONTEXT
+    if is_cupy(x):
+        return x.device
+    if is_jax(x) and sys.modules["jax"].config.jax_default_matmul_precision is None:
+        return sys.modules["jax"].default_matmul_precision("highest")
+    return _NO_CONTEXT
 
 
 def on_gpu(x: Array) -> bool:
@@ -61,10 +81,7 @@ def is_traced(x: Array) -> bool:
     if is_torch(x):
         torch = sys.modules["torch"]
         return (
-            torch.compiler.is_compiling()
-            or torch._C._are_functorch_transforms_active()
-            or isinstance(x, torch._subclasses.FakeTensor)
-            or x.is_meta
+            torch.compiler.is_compiling() or torch_private.in_func_transform() or torch_private.is_fake(x) or x.is_meta
         )
     return "jax" in sys.modules and isinstance(x, sys.modules["jax"].core.Tracer)
 
@@ -74,23 +91,92 @@ def is_array(value: object) -> bool:
 
 
 def as_array(value: Any, name: str) -> Array:
-    """An array of any library as it is; anything else (lists, data frames) as a NumPy array."""
+    """An array of any library as it is; anything else (lists, data frames, columns of vectors) as a NumPy array.
+
+    A list of rows that NumPy cannot hold, because they are on a GPU or need a gradient, is stacked in their library.
+    """
     if type(value) is np.ndarray:
-        return value
+        return _from_objects(value, name) if value.dtype.kind == "O" else value
     if is_torch(value):
         if value.layout != sys.modules["torch"].strided:
             raise TypeError(f"{name} is a sparse tensor; pass {name}.to_dense()")
         return value
+    if is_cupy(value):
+        return value
+    if isinstance(value, (list, tuple)) and value and is_array(value[0]) and not isinstance(value[0], np.ndarray):
+        return _from_rows(value, name)
     if hasattr(value, "toarray"):
         raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError(f"{name} is a masked array, whose mask would be ignored; pass {name}.filled(...)")
     if is_array(value) and not isinstance(value, np.ndarray):
         return value
+    if columns.is_nullable_frame(value):
+        return columns.from_nullable_frame(value)
     try:
-        return np.asarray(value)
+        array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} must be rectangular, with rows of one length: {error}") from None
+    return as_array(array, name)
+
+
+def _from_objects(objects: np.ndarray, name: str) -> Array:
+    samples = {type(cell): cell for cell in objects.flat}
+    if objects.ndim and any(map(columns.is_vector, samples.values())):
+        return as_array(columns.vectors_of(objects, name), name)
+    return columns.numbers_of(objects, set(samples))
+
+
+def _from_rows(rows: Any, name: str) -> Array:
+    if all(map(_numpy_can_hold, rows)):
+        return as_array([to_numpy(row) for row in rows], name)
+    first = rows[0]
+    rows = [require_same_device(row, f"row {i} of {name}", first, f"row 0 of {name}") for i, row in enumerate(rows)]
+    if len(shapes := {tuple(row.shape) for row in rows}) > 1:
+        raise ValueError(f"{name} must be rectangular, with rows of one length, got shapes {sorted(shapes)}")
+    with on_device(first):
+        return namespace(first).stack(rows)
+
+
+def _numpy_can_hold(row: Any) -> bool:
+    if is_torch(row):
+        return row.is_cpu and not row.requires_grad and not is_traced(row)
+    return not is_traced(row) if is_jax(row) else isinstance(row, np.ndarray) or is_dask(row) or not is_array(row)
+
+
+def example_array(xp: Namespace, dtype: DType | None = None, device: Any = None) -> Array:
+    """A scalar array with the library, float type and device that a user's `xp`, `dtype` and `device` ask for."""
+    if not hasattr(xp, "asarray"):
+        raise TypeError(f"xp must be an array module such as numpy, cupy, torch or jax.numpy, got {xp!r}")
+    if xp.__name__.endswith("cupy"):
+        with _cupy_device(device):
+            example = xp.zeros((), dtype=dtype or xp.float64)
+    else:
+        try:
+            example = xp.zeros((), dtype=dtype, device=device)
+        except (TypeError, AttributeError):
+            raise TypeError(f"{xp.__name__} has no dtype {dtype!r} on device {device!r}; pass its own") from None
+    if dtype_name(example.dtype) not in FLOAT_BYTES:
+        raise TypeError(f"dtype must be a float type of at most 64 bits, got {dtype!r}")
+    return example
+
+
+def _cupy_device(device: Any) -> Any:
+    """A CuPy device from one of its own, a number, or torch's name for it. None and "cuda" are the current one."""
+    cuda = sys.modules["cupy"].cuda
+    if device is None or str(device) == "cuda":
+        return cuda.Device()
+    count, spelt = cuda.runtime.getDeviceCount(), re.fullmatch(r"(?:cuda:)?(\d+)", str(getattr(device, "id", device)))
+    if not spelt or int(spelt[1]) >= count:
+        raise ValueError(f"device must be one of CuPy's {count} GPU(s), such as 0 or 'cuda:0', got {device!r}")
+    return cuda.Device(int(spelt[1]))
+
+
+def is_capturing(x: Array) -> bool:
+    """Whether work on x is being recorded in a CUDA graph instead of run."""
+    if is_torch(x):
+        return x.is_cuda and not is_traced(x) and sys.modules["torch"].cuda.is_current_stream_capturing()
+    return is_cupy(x) and capture.cupy_is_capturing()
 
 
 def library(x: Array) -> str:
@@ -99,14 +185,16 @@ def library(x: Array) -> str:
 
 
 def require_same_device(value: Any, name: str, x: Array, x_name: str = "x") -> Array:
-    """`value` in the library and on the device of x. A list moves there; an array must be there already."""
-    if not is_array(value):
-        host = as_array(value, name)
-        if host.dtype.kind not in "biuf":
-            raise TypeError(f"{name} must hold real numbers, got {host.dtype}")
+    """`value` in the library and on the device of x. A list is copied there; an array must be there already."""
+    was_array, value = is_array(value), as_array(value, name)
+    if not was_array and isinstance(value, np.ndarray):
+        if value.dtype.kind not in "biuf":
+            raise TypeError(f"{name} must hold real numbers, got {value.dtype}")
         with on_device(x):
-            return namespace(x).asarray(host, device=device(x), copy=True)
-    value = as_array(value, name)
+            if is_capturing(x):
+                raise RuntimeError(f"a CUDA graph cannot capture a copy from the host; pass {name} as a device array")
+            native = value.astype(value.dtype.newbyteorder("="), copy=False)
+            return namespace(x).asarray(native, device=device(x), copy=True)
     if type(value) is not type(x) and library(value) != library(x):
         raise TypeError(f"{x_name} is a {library(x)} array but {name} is a {library(value)} array; convert one of them")
     here, there = device(x), device(value)
@@ -132,7 +220,7 @@ def dtype_name(dtype: DType) -> str:
 
 
 def default_float(xp: Namespace) -> DType:
-    return xp.asarray(0.0).dtype
+    return xp.zeros(()).dtype
 
 
 def widest_float(xp: Namespace, where: Any) -> DType:
@@ -146,12 +234,23 @@ def widest_float(xp: Namespace, where: Any) -> DType:
 
 def compute_dtype(x: Array) -> DType:
     """The type in which sums over x accumulate: half types widen to float32."""
-    xp = namespace(x)
+    xp = np if type(x) is np.ndarray else namespace(x)
     return xp.float64 if dtype_name(x.dtype) == "float64" else xp.float32
 
 
 def cast(x: Array, dtype: DType) -> Array:
-    return x if x.dtype == dtype else namespace(x).astype(x, dtype)
+    """x in this type, on its own device; x itself if it has the type."""
+    if x.dtype == dtype:
+        return x
+    if is_cupy(x):
+        with x.device:
+            return x.astype(dtype)
+    return namespace(x).astype(x, dtype)
+
+
+def join(parts: Sequence[Array], axis: int = 0) -> Array:
+    """The concatenation of some arrays, without a copy if there is only one."""
+    return namespace(parts[0]).concat(parts, axis=axis) if len(parts) > 1 else parts[0]
 
 
 def floating(x: Array, name: str) -> Array:
@@ -161,4 +260,4 @@ def floating(x: Array, name: str) -> Array:
     xp = namespace(x)
     if not (x.dtype.kind in "biu" if isinstance(x.dtype, np.dtype) else xp.isdtype(x.dtype, ("integral", "bool"))):
         raise TypeError(f"{name} must hold real numbers of at most 64 bits, got {x.dtype}; convert it to float32")
-    return xp.astype(x, default_float(xp))
+    return cast(x, default_float(xp))

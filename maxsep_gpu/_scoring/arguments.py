@@ -28,13 +28,13 @@ def as_rows(x: Array, name: str, least: int = 1) -> Array:
     return x if x.ndim == 2 else namespace(x).reshape(x, (math.prod(x.shape[:-1]), x.shape[-1]))
 
 
-def as_given(result: Array, x: Array) -> Array:
+def restore_axes(result: Array, x: Array) -> Array:
     """A result for the rows of x, with the leading axes of x again."""
     return result if x.ndim == 2 else namespace(x).reshape(result, (*x.shape[:-1], *result.shape[1:]))
 
 
 def as_float_argument(value: Any, name: str, rows: Array) -> Array:
-    """An array argument beside the rows: in their library, on their device, in their compute type."""
+    """An array argument in the library, on the device and in the compute type of the rows."""
     return cast(floating(require_same_device(value, name, rows), name), compute_dtype(rows))
 
 
@@ -47,24 +47,16 @@ def per_class(value: Any, name: str, rows: Array, classes: int) -> Array | None:
     return value
 
 
-def as_prototypes(prototypes: Any, rows: Array) -> Array:
-    prototypes = as_float_argument(prototypes, "prototypes", rows)
-    if prototypes.ndim != 2 or prototypes.shape[0] == 0 or prototypes.shape[1] != rows.shape[1]:
-        raise ValueError(
-            f"prototypes must have shape (classes, {rows.shape[1]}), one a row and as wide as x, "
-            f"got shape {tuple(prototypes.shape)}"
-        )
-    return prototypes
-
-
 def as_options(rows: Array, classes: int, radius: Any, normalize: Any, bias: Any) -> ScoreOptions:
     if not isinstance(normalize, (bool, np.bool_)):
         raise TypeError(f"normalize must be True or False, got {normalize!r}")
     return ScoreOptions(positive(radius, "radius"), bool(normalize), per_class(bias, "bias", rows, classes))
 
 
-def as_target(x: Array, rows: Array, labels: Any, weight: Any, label_smoothing: Any, ignore_index: Any) -> Target:
-    xp, classes = namespace(x), rows.shape[1] + 1
+def as_target(
+    x: Array, rows: Array, classes: int, labels: Any, weight: Any, label_smoothing: Any, ignore_index: Any
+) -> Target:
+    xp = namespace(x)
     labels = integer_array(require_same_device(labels, "labels", rows), "labels")
     if tuple(labels.shape) != tuple(x.shape[:-1]):
         raise ValueError(f"labels must have shape {tuple(x.shape[:-1])}, one a row of x, got {tuple(labels.shape)}")

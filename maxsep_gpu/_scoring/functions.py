@@ -5,17 +5,25 @@ from typing import Any, Literal, NamedTuple, NoReturn
 import numpy as np
 
 from .._backends import dispatch
-from .._backends.interface import Backend, ScoreOptions
+from .._backends.interface import Scoring
 from .._backends.portable import all_finite, weighted_mean
 from .._core import dask_blocks
-from .._core.arrays import Array, as_array, is_dask, is_traced, namespace, on_device
+from .._core.arrays import Array, as_array, is_capturing, is_dask, is_traced, namespace
 from .._core.checks import integer, positive
-from .arguments import as_given, as_options, as_prototypes, as_rows, as_target, check_bias
-from .explicit import Explicit
+from .arguments import as_options, as_rows, as_target, check_bias, restore_axes
+from .context import call_context
+from .prototypes import as_prototypes
 
 
 class TopK(NamedTuple):
-    """The best logits of each row, best first, and their classes."""
+    """The best logits of each row, best first, and their classes.
+
+    Examples:
+        >>> import maxsep_gpu as ms
+        >>> values, indices = ms.topk([1.0, 0.0], 1)
+        >>> indices.tolist()
+        [0]
+    """
 
     values: Array
     indices: Array
@@ -40,23 +48,34 @@ def project(
 
     Returns:
         (..., C), in the float type of x.
+
+    Examples:
+        >>> import maxsep_gpu as ms
+        >>> ms.project([1.0, 0.0], radius=0.1).round(3).tolist()
+        [0.1, -0.05, -0.05]
     """
     x = as_array(x, "x")
     if is_dask(x):
         return dask_blocks.score(project, x, prototypes=prototypes, radius=radius, normalize=normalize, bias=bias)
-    with on_device(x):
-        scorer, rows, options, _ = _prepare(x, prototypes, radius, normalize, bias)
-        return as_given(scorer.project(rows, options), x)
+    with call_context(x):
+        call = _Call(x, prototypes, radius, normalize, bias)
+        return restore_axes(call.scoring().project(call.rows, call.options), x)
 
 
 def backproject(w: Array, *, radius: float = 1.0) -> Array:
-    """`radius * w @ prototypes(k)` without the matrix: the adjoint of `project`, from (..., k+1) to (..., k)."""
+    """`radius * w @ prototypes(k)` without the matrix: the adjoint of `project`, from (..., k+1) to (..., k).
+
+    Examples:
+        >>> import maxsep_gpu as ms
+        >>> ms.backproject([0.0, 1.0, 0.0]).round(3).tolist()  # the prototype of class 1
+        [-0.5, 0.866]
+    """
     w = as_array(w, "w")
     if is_dask(w):
         return dask_blocks.score(backproject, w, radius=radius)
-    with on_device(w):
+    with call_context(w):
         rows = as_rows(w, "w", least=2)
-        return as_given(dispatch.backend(rows).backproject(rows, positive(radius, "radius")), w)
+        return restore_axes(dispatch.backend(rows).backproject(rows, positive(radius, "radius")), w)
 
 
 def predict(
@@ -72,17 +91,24 @@ def predict(
 
     The arguments are those of `project`. A row with a NaN or an infinity is a ValueError, unless `check_finite=False`
     skips that check and the wait for the GPU that it needs.
+
+    Examples:
+        >>> import maxsep_gpu as ms
+        >>> ms.predict([[1.0, 0.0], [-1.0, -1.0]]).tolist()
+        [0, 2]
+        >>> ms.predict([[3.0, 4.0]], [[10.0, 0.0], [0.0, 1.0]], normalize=True).tolist()
+        [1]
     """
     x = as_array(x, "x")
     if is_dask(x):
         options = {"radius": radius, "normalize": normalize, "bias": bias, "check_finite": False}
         return dask_blocks.score(predict, x, prototypes=prototypes, **options)
-    with on_device(x):
-        scorer, rows, options, _ = _prepare(x, prototypes, radius, normalize, bias)
-        indices, finite = scorer.predict(rows, options, _checking(check_finite, rows, prototypes, options))
+    with call_context(x):
+        call = _Call(x, prototypes, radius, normalize, bias)
+        indices, finite = call.scoring().predict(call.rows, call.options, call.should_check(check_finite))
         if not finite:
-            _raise_non_finite(x, scorer, rows, options)
-        return as_given(indices, x)
+            call.raise_not_finite()
+        return restore_axes(indices, x)
 
 
 def topk(
@@ -98,19 +124,25 @@ def topk(
     """Each row's n largest logits and their classes, best first, each of shape (..., n).
 
     The other arguments are those of `predict`. Past the active classes the values are -inf and the classes still real.
+
+    Examples:
+        >>> import maxsep_gpu as ms
+        >>> best = ms.topk([0.0, 1.0], 2)
+        >>> best.indices.tolist(), best.values.round(3).tolist()
+        ([1, 0], [0.866, 0.0])
     """
     x, n = as_array(x, "x"), integer(n, "n", least=1)
     if is_dask(x):
         options = {"radius": radius, "normalize": normalize, "bias": bias, "check_finite": False}
         return TopK(*dask_blocks.score(topk, x, n=n, prototypes=prototypes, **options))
-    with on_device(x):
-        scorer, rows, options, classes = _prepare(x, prototypes, radius, normalize, bias)
-        if n > classes:
-            raise ValueError(f"n must be at most the number of classes, {classes}, got {n}")
-        values, indices, finite = scorer.topk(rows, options, n, _checking(check_finite, rows, prototypes, options))
+    with call_context(x):
+        call = _Call(x, prototypes, radius, normalize, bias)
+        if n > call.prototypes.n_classes:
+            raise ValueError(f"n must be at most the number of classes, {call.prototypes.n_classes}, got {n}")
+        values, indices, finite = call.scoring().topk(call.rows, call.options, n, call.should_check(check_finite))
         if not finite:
-            _raise_non_finite(x, scorer, rows, options)
-        return TopK(as_given(values, x), as_given(indices, x))
+            call.raise_not_finite()
+        return TopK(restore_axes(values, x), restore_axes(indices, x))
 
 
 def logsumexp(
@@ -121,13 +153,19 @@ def logsumexp(
     normalize: bool = False,
     bias: Array | None = None,
 ) -> Array:
-    """`log(sum(exp(logits)))` of each row, shape (...,), in float32 or wider. The arguments are those of `project`."""
+    """`log(sum(exp(logits)))` of each row, shape (...,), in float32 or wider. The arguments are those of `project`.
+
+    Examples:
+        >>> import maxsep_gpu as ms
+        >>> ms.logsumexp([[1.0, 0.0]]).round(3).tolist()
+        [1.369]
+    """
     x = as_array(x, "x")
     if is_dask(x):
         return dask_blocks.score(logsumexp, x, prototypes=prototypes, radius=radius, normalize=normalize, bias=bias)
-    with on_device(x):
-        scorer, rows, options, _ = _prepare(x, prototypes, radius, normalize, bias)
-        return as_given(scorer.logsumexp(rows, options), x)
+    with call_context(x):
+        call = _Call(x, prototypes, radius, normalize, bias)
+        return restore_axes(call.scoring().logsumexp(call.rows, call.options), x)
 
 
 def cross_entropy(
@@ -158,45 +196,46 @@ def cross_entropy(
     if is_dask(x):
         options = {"radius": radius, "normalize": normalize, "bias": bias, "label_smoothing": label_smoothing}
         return dask_blocks.cross_entropy(cross_entropy, x, labels, reduction, weight, ignore_index, **options)
-    with on_device(x):
-        rows = as_rows(x, "x")
-        options = as_options(rows, rows.shape[1] + 1, radius, normalize, bias)
-        target = as_target(x, rows, labels, weight, label_smoothing, ignore_index)
+    with call_context(x):
+        call = _Call(x, None, radius, normalize, bias)
+        rows, options = call.rows, call.options
+        target = as_target(x, rows, call.prototypes.n_classes, labels, weight, label_smoothing, ignore_index)
         losses, shares = dispatch.backend(rows, options.bias).cross_entropy(rows, options, target)
         if reduction == "none":
-            return as_given(losses, x)
+            return restore_axes(losses, x)
         return namespace(x).sum(losses) if reduction == "sum" else weighted_mean(losses, shares)
 
 
-def _prepare(
-    x: Array, prototypes: Any, radius: Any, normalize: Any, bias: Any
-) -> tuple[Backend | Explicit, Array, ScoreOptions, int]:
-    """What scores, the rows, the options and the number of classes."""
-    rows = as_rows(x, "x")
-    if prototypes is not None:
-        prototypes = as_prototypes(prototypes, rows)
-    classes = rows.shape[1] + 1 if prototypes is None else prototypes.shape[0]
-    options = as_options(rows, classes, radius, normalize, bias)
-    backend = dispatch.backend(rows, prototypes, options.bias)
-    return backend if prototypes is None else Explicit(prototypes, backend, options.normalize), rows, options, classes
+class _Call:
+    """The validated arguments of a scoring function, and the code that scores them."""
 
+    def __init__(self, x: Array, prototypes: Any, radius: Any, normalize: Any, bias: Any) -> None:
+        self.x, self.rows = x, as_rows(x, "x")
+        self.prototypes = as_prototypes(prototypes, self.rows)
+        self.options = as_options(self.rows, self.prototypes.n_classes, radius, normalize, bias)
 
-def _checking(check_finite: bool, rows: Array, prototypes: Any, options: ScoreOptions) -> bool:
-    """Whether the rows can and should be checked; if so, check the bias now."""
-    if not check_finite or is_traced(rows) or is_traced(prototypes) or is_traced(options.bias):
-        return False
-    check_bias(options.bias)
-    return True
+    def scoring(self) -> Scoring:
+        return self.prototypes.scoring(self.rows, self.options)
 
+    def should_check(self, check_finite: bool) -> bool:
+        """Whether the rows are to be checked, which needs their values. If so, this checks the bias."""
+        if not check_finite or any(map(is_traced, (self.rows, self.options.bias, *self.prototypes.arrays))):
+            return False
+        if is_capturing(self.rows):
+            raise RuntimeError("a CUDA graph cannot capture the check for NaN, which waits; pass check_finite=False")
+        check_bias(self.options.bias)
+        return True
 
-def _raise_non_finite(x: Array, scorer: Backend | Explicit, rows: Array, options: ScoreOptions) -> NoReturn:
-    """Name the first row that a selection found non-finite, by bisection: the kernels only raise a flag."""
-    if isinstance(scorer, Explicit) and not all_finite(scorer.prototypes):
-        raise ValueError("prototypes hold a NaN or an infinity; remove or replace those classes")
-    first, stop = 0, rows.shape[0]
-    while stop - first > 1:
-        middle = (first + stop) // 2
-        first, stop = (middle, stop) if scorer.predict(rows[first:middle, :], options, True)[1] else (first, middle)
-    position = first if x.ndim <= 2 else tuple(int(i) for i in np.unravel_index(first, x.shape[:-1]))
-    cause = "is too large to score in its float type" if all_finite(rows[first, :]) else "holds a NaN or an infinity"
-    raise ValueError(f"row {position} of x {cause}; clean it, or pass check_finite=False to score the other rows")
+    def raise_not_finite(self) -> NoReturn:
+        """Name the first row that is not finite. The kernels only set a flag, so it is found by bisection."""
+        if not all(map(all_finite, self.prototypes.arrays)):
+            raise ValueError("prototypes hold a NaN or an infinity; remove or replace those classes")
+        scoring, first, stop = self.scoring(), 0, self.rows.shape[0]
+        while stop - first > 1:
+            middle = (first + stop) // 2
+            _, finite = scoring.predict(self.rows[first:middle, :], self.options, True)
+            first, stop = (middle, stop) if finite else (first, middle)
+        row = first if self.x.ndim <= 2 else tuple(int(i) for i in np.unravel_index(first, self.x.shape[:-1]))
+        overflowed = all_finite(self.rows[first, :])
+        cause = "is too large to score in its float type" if overflowed else "holds a NaN or an infinity"
+        raise ValueError(f"row {row} of x {cause}; clean it, or pass check_finite=False to score the other rows")

@@ -14,14 +14,15 @@ from .._core.arrays import (
     Namespace,
     cast,
     dtype_name,
+    example_array,
     is_traced,
     namespace,
-    on_device,
     require_same_device,
     to_numpy,
     widest_float,
 )
 from .._core.checks import integer, integer_array, require_memory
+from .context import call_context
 
 BAND = 256  # rows filled at once; only a band's square on the diagonal needs a mask
 REMEDY = "project, predict and topk score without the matrix, and classes= builds chosen rows"
@@ -43,16 +44,23 @@ def prototypes(
         k: the dimension, one less than the number of classes.
         xp: the array library, such as `numpy` (the default), `cupy`, `torch` or `jax.numpy`.
         dtype: a float type of that library; its default one if None.
-        device: where the array is built.
+        device: where the array is built, such as "cuda:1" for CuPy or torch.
         classes: integers from 0 to k, to build only those rows.
         dim: rotate the simplex into `dim >= k` dimensions.
         seed: picks that rotation, which is the same on every backend.
+
+    Examples:
+        >>> import maxsep_gpu as ms
+        >>> ms.prototypes(2).round(3).tolist()
+        [[1.0, 0.0], [-0.5, 0.866], [-0.5, -0.866]]
+        >>> ms.prototypes(1_000_000, classes=[0, 7]).shape
+        (2, 1000000)
     """
     k, seed = integer(k, "k", least=1), integer(seed, "seed", least=0)
     width = k if dim is None else integer(dim, "dim", least=k)
-    like = _example(np if xp is None else xp, dtype, device)
+    like = example_array(np if xp is None else xp, dtype, device)
     xp, where = namespace(like), compat.device(like)
-    with on_device(like):
+    with call_context(like):
         rows = None if classes is None else _class_numbers(classes, k, like)
         shape = (k + 1, width) if rows is None else (*rows.shape, width)
         require_memory(shape, FLOAT_BYTES[dtype_name(like.dtype)], like, REMEDY)
@@ -66,25 +74,14 @@ def prototypes(
 
 
 def create_prototypes(nr_prototypes: int) -> np.ndarray:
-    """The matrix of Kasarla et al.'s function of this name: NumPy float32, (nr_prototypes, nr_prototypes - 1)."""
+    """The matrix of Kasarla et al.'s function of this name: NumPy float32, (nr_prototypes, nr_prototypes - 1).
+
+    Examples:
+        >>> import maxsep_gpu as ms
+        >>> ms.create_prototypes(100).shape
+        (100, 99)
+    """
     return prototypes(integer(nr_prototypes, "nr_prototypes", least=2) - 1, dtype=np.float32)
-
-
-def _example(xp: Namespace, dtype: DType | None, device: Any) -> Array:
-    """A scalar array with the library, type and device that were asked for."""
-    if not hasattr(xp, "asarray"):
-        raise TypeError(f"xp must be an array module such as numpy, cupy, torch or jax.numpy, got {xp!r}")
-    if xp.__name__.endswith("cupy"):
-        with xp.cuda.Device(getattr(device, "id", device)):
-            like = xp.zeros((), dtype=dtype or xp.float64)
-    else:
-        try:
-            like = xp.zeros((), dtype=dtype, device=device)
-        except (TypeError, AttributeError):
-            raise TypeError(f"{xp.__name__} has no dtype {dtype!r} on device {device!r}; pass its own") from None
-    if dtype_name(like.dtype) not in FLOAT_BYTES:
-        raise TypeError(f"dtype must be a float type of at most 64 bits, got {dtype!r}")
-    return like
 
 
 def _class_numbers(classes: Any, k: int, like: Array) -> Array:
@@ -104,6 +101,7 @@ def _entries(rows: Array, a: Array, b: Array) -> Array:
 
 
 def _in_bands(a: Array, b: Array) -> Array:
+    """The whole matrix, written in place so that no temporary array is as large as it."""
     xp, k, where = namespace(a), a.shape[0], compat.device(a)
     matrix = xp.zeros((k + 1, k), dtype=a.dtype, device=where)
     for first in range(0, k + 1, BAND):

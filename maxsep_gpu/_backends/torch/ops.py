@@ -1,6 +1,5 @@
 """The kernels as torch operators, which autograd, vmap and torch.compile can see; and a backend that calls them."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,110 +9,98 @@ from maxsep_kernels.contract import STATE
 
 from ..._core.arrays import compute_dtype
 from ..adapters import torch_kernels
-from ..interface import ScoreOptions, Target
+from ..interface import Finite, ScoreOptions, Target
 from . import rules
+from .define import OPTIONS, TARGET, define, options_of, target_of
 
-_library = torch.library.Library("maxsep", "DEF")
 ops = torch.ops.maxsep
 
-_HEAD = "Tensor x, float radius, bool normalize, Tensor? bias, bool simplex"
-_TARGET = "Tensor? labels, Tensor? weight, float smoothing, int ignore_index"
 
-
-def _define(schema: str, run: Callable[..., Any], shapes: Callable[..., Any], *derivative: Callable[..., Any]) -> None:
-    name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-    for key in ("CPU", "CUDA"):
-        _library.impl(name, run, key)
-    operator = getattr(ops, name).default
-    torch.library.register_fake(operator, shapes, lib=_library)
-    torch.library.register_vmap(operator, rules.batched(operator), lib=_library)
-    if derivative:
-        torch.library.register_autograd(operator, derivative[1], setup_context=derivative[0], lib=_library)
-
-
-def _reals(x: Tensor, *shape: int) -> Tensor:
+def empty_reals(x: Tensor, *shape: int) -> Tensor:
+    """An empty tensor in the compute type of x. Operators cannot return None, so one of no elements stands for it."""
     return x.new_empty(shape, dtype=compute_dtype(x))
 
 
-def _loss(x: Tensor, *options: Any) -> tuple[Any, ...]:
-    launcher = torch_kernels(x).launcher(x, ScoreOptions(*options[:4]))
-    losses, shares, state = launcher.loss(x, *Target(*options[4:]), keep=True)
-    return losses, _reals(x, x.shape[0], 0) if shares is None else shares, state
+def _topk(a: Any) -> tuple[Tensor, Tensor]:
+    values, indices, _ = torch_kernels(a.x).topk(a.x, options_of(a), a.n, check=False)
+    return values, indices
 
 
-def _loss_shapes(x: Tensor, *options: Any) -> tuple[Tensor, ...]:
-    n, labels = x.shape[0], options[4]
-    return _reals(x, n), _reals(x, n, 0) if labels is None else _reals(x, n), _reals(x, n, STATE)
+def _topk_shapes(a: Any) -> tuple[Tensor, Tensor]:
+    return empty_reals(a.x, a.x.shape[0], a.n), a.x.new_empty((a.x.shape[0], a.n), dtype=torch.int64)
 
 
-def _gradient(x: Tensor, *options: Any) -> tuple[Tensor, Tensor]:
-    dx, dbias = torch_kernels(x).launcher(x, ScoreOptions(*options[:4])).gradient(x, *options[4:])
-    return dx, _reals(x, 0) if dbias is None else dbias
+def _loss(a: Any) -> tuple[Any, ...]:
+    losses, shares, state = torch_kernels(a.x).launcher(a.x, options_of(a)).loss(a.x, *target_of(a), keep=True)
+    return losses, empty_reals(a.x, a.x.shape[0], 0) if shares is None else shares, state
 
 
-def _gradient_shapes(x: Tensor, *options: Any) -> tuple[Tensor, Tensor]:
-    bias, for_bias = options[2], options[-1]
-    return x.new_empty(x.shape), _reals(x, bias.shape[0] if for_bias else 0)
+def _loss_shapes(a: Any) -> tuple[Tensor, ...]:
+    n = a.x.shape[0]
+    shares = empty_reals(a.x, n, 0) if a.labels is None else empty_reals(a.x, n)
+    return empty_reals(a.x, n), shares, empty_reals(a.x, n, STATE)
 
 
-_define(
-    f"project({_HEAD}) -> Tensor",
-    lambda x, *head: torch_kernels(x).project(x, ScoreOptions(*head)),
-    lambda x, *head: x.new_empty((x.shape[0], x.shape[1] + 1)),
-    rules.keep_head,
-    rules.project_backward,
+def _gradient(a: Any) -> tuple[Tensor, Tensor]:
+    launcher = torch_kernels(a.x).launcher(a.x, options_of(a))
+    dx, dbias = launcher.gradient(a.x, *target_of(a), a.state, a.upstream, a.for_bias)
+    return dx, empty_reals(a.x, 0) if dbias is None else dbias
+
+
+def _gradient_shapes(a: Any) -> tuple[Tensor, Tensor]:
+    return a.x.new_empty(a.x.shape), empty_reals(a.x, a.bias.shape[0] if a.for_bias else 0)
+
+
+define(
+    f"project(Tensor x, {OPTIONS}) -> Tensor",
+    lambda a: torch_kernels(a.x).project(a.x, options_of(a)),
+    lambda a: a.x.new_empty((a.x.shape[0], options_of(a).n_logits(a.x))),
+    rules.Project,
 )
-_define(
+define(
     "backproject(Tensor x, float radius) -> Tensor",
-    lambda x, radius: torch_kernels(x).backproject(x, radius),
-    lambda x, radius: x.new_empty((x.shape[0], x.shape[1] - 1)),
-    rules.keep_radius,
-    rules.backproject_backward,
+    lambda a: torch_kernels(a.x).backproject(a.x, a.radius),
+    lambda a: a.x.new_empty((a.x.shape[0], a.x.shape[1] - 1)),
+    rules.Backproject,
 )
-_define(
-    f"predict({_HEAD}) -> Tensor",
-    lambda x, *head: torch_kernels(x).predict(x, ScoreOptions(*head), False)[0],
-    lambda x, *head: x.new_empty(x.shape[:1], dtype=torch.int64),
+define(
+    f"predict(Tensor x, {OPTIONS}) -> Tensor",
+    lambda a: torch_kernels(a.x).predict(a.x, options_of(a), check=False)[0],
+    lambda a: a.x.new_empty(a.x.shape[:1], dtype=torch.int64),
 )
-_define(
-    f"topk({_HEAD}, SymInt n) -> (Tensor, Tensor)",
-    lambda x, *options: torch_kernels(x).topk(x, ScoreOptions(*options[:4]), options[4], False)[:2],
-    lambda x, *options: (_reals(x, x.shape[0], options[4]), x.new_empty((x.shape[0], options[4]), dtype=torch.int64)),
-    rules.keep_winners,
-    rules.topk_backward,
-)
-_define(
-    f"loss({_HEAD}, {_TARGET}) -> (Tensor, Tensor, Tensor)", _loss, _loss_shapes, rules.keep_state, rules.loss_backward
-)
-_define(
-    f"gradient({_HEAD}, {_TARGET}, Tensor state, Tensor upstream, bool for_bias) -> (Tensor, Tensor)",
+define(f"topk(Tensor x, {OPTIONS}, SymInt n) -> (Tensor, Tensor)", _topk, _topk_shapes, rules.Topk)
+define(f"loss(Tensor x, {OPTIONS}, {TARGET}) -> (Tensor, Tensor, Tensor)", _loss, _loss_shapes, rules.Loss)
+define(
+    f"gradient(Tensor x, {OPTIONS}, {TARGET}, Tensor state, Tensor upstream, bool for_bias) -> (Tensor, Tensor)",
     _gradient,
     _gradient_shapes,
 )
 
 
-def project(x: Tensor, head: ScoreOptions) -> Tensor:
-    return ops.project.default(x, *head)
+def project(x: Tensor, options: ScoreOptions) -> Tensor:
+    return ops.project.default(x, *options)
 
 
 def backproject(w: Tensor, radius: float) -> Tensor:
     return ops.backproject.default(w, radius)
 
 
-def predict(x: Tensor, head: ScoreOptions, check: bool) -> tuple[Tensor, bool]:
-    if check:  # so the values exist, and classes have no gradient
-        return torch_kernels(x).predict(x, head, True)
-    return ops.predict.default(x.detach(), *head._replace(bias=None if head.bias is None else head.bias.detach())), True
+def predict(x: Tensor, options: ScoreOptions, check: bool) -> tuple[Tensor, Finite]:
+    if check:  # Only real values are checked, and classes have no gradient, so the kernel can be called directly.
+        return torch_kernels(x).predict(x, options, check=True)
+    bias = None if options.bias is None else options.bias.detach()
+    return ops.predict.default(x.detach(), *options._replace(bias=bias)), Finite()
 
 
-def topk(x: Tensor, head: ScoreOptions, n: int, check: bool) -> tuple[Tensor, Tensor, bool]:
-    values, indices = ops.topk.default(x, *head, n)
-    return values, indices, not check or predict(x, head, True)[1]
+def topk(x: Tensor, options: ScoreOptions, n: int, check: bool) -> tuple[Tensor, Tensor, Finite]:
+    values, indices = ops.topk.default(x, *options, n)
+    return values, indices, predict(x, options, check=True)[1] if check else Finite()
 
 
-def logsumexp(x: Tensor, head: ScoreOptions) -> Tensor:
-    return ops.loss.default(x, *head, None, None, 0.0, 0)[0]
+def logsumexp(x: Tensor, options: ScoreOptions) -> Tensor:
+    return ops.loss.default(x, *options, *Target(labels=None))[0]
 
 
-def cross_entropy(x: Tensor, head: ScoreOptions, target: Target) -> tuple[Tensor, Tensor]:
-    return ops.loss.default(x, *head, *target)[:2]
+def cross_entropy(x: Tensor, options: ScoreOptions, target: Target) -> tuple[Tensor, Tensor]:
+    losses, shares, _ = ops.loss.default(x, *options, *target)
+    return losses, shares
