@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-from .libraries import CPU_BACKENDS, GPU_BACKENDS, Library
+from .libraries import CPU_BACKENDS, GPU_BACKENDS, ON_LANE, WITH_CUPY, Library
+from .rig import lane as cupy_lane
 
 # The first example of a test may compile a kernel, so no deadline can hold.
 relaxed = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
@@ -13,11 +14,43 @@ settings.register_profile("quick", max_examples=25, derandomize=True, **relaxed)
 settings.register_profile("long", max_examples=500, **relaxed)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
+if ON_LANE:
+    cupy_lane.install()
+
 
 @pytest.fixture(scope="session", params=CPU_BACKENDS + GPU_BACKENDS)
 def lib(request):
     """Each array library in turn."""
     return Library.load(request.param)
+
+
+@pytest.fixture(params=["cupy"])
+def cupy():
+    """The CuPy module, on a real GPU or on the lane. The parameter puts "cupy" in the test's id."""
+    if not WITH_CUPY:
+        pytest.skip("needs a GPU and MAXSEP_TEST_GPU=1, or MAXSEP_TEST_GPU=lane")
+    return Library.load("cupy").xp
+
+
+@pytest.fixture
+def two_gpus(cupy):
+    """The CuPy module, where it has devices 0 and 1."""
+    if cupy.cuda.runtime.getDeviceCount() < 2:
+        pytest.skip("needs a GPU beside the first")
+    return cupy
+
+
+@pytest.fixture
+def lane(cupy):
+    """The controls of the simulated GPUs: see `Machine`. Its counts start from nothing."""
+    if not ON_LANE:
+        pytest.skip("needs a GPU that is simulated: MAXSEP_TEST_GPU=lane")
+    from .rig.lane.machine import machine
+
+    for device in machine.devices:
+        device.synchronize()
+    machine.waits, machine.launches = 0, []
+    return machine
 
 
 @pytest.fixture(scope="session")

@@ -10,9 +10,11 @@ import pytest
 
 from maxsep_gpu._core.arrays import device, library, to_numpy
 
-ON_GPU = os.environ.get("MAXSEP_TEST_GPU") == "1"
+ON_GPU = os.environ.get("MAXSEP_TEST_GPU") == "1"  # a real one
+ON_LANE = os.environ.get("MAXSEP_TEST_GPU") == "lane"  # CuPy on the simulated GPUs of tests/rig/lane
+WITH_CUPY = ON_GPU or ON_LANE
 CPU_BACKENDS = ["numpy", "torch", "jax", "strict"]
-GPU_BACKENDS = ["cupy", "torch-cuda"] if ON_GPU else []
+GPU_BACKENDS = ["cupy"] * WITH_CUPY + ["torch-cuda"] * ON_GPU
 MODULES = {"jax": "jax.numpy", "strict": "array_api_strict", "torch-cuda": "torch"}
 
 

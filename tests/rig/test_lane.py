@@ -1,0 +1,105 @@
+"""The CuPy lane itself: whose code scores there, which planted faults it notices, and its linear algebra."""
+
+import numpy as np
+import pytest
+from scipy import linalg
+
+import maxsep_gpu as ms
+from maxsep_gpu._backends.dispatch import backend_name
+
+from .. import reference
+from ..reference import assert_close
+from .compiler import HostKernel
+
+X = np.random.default_rng(0).standard_normal((40, 9), "f4")
+
+
+def test_the_compiled_cuda_kernels_do_the_scoring(lane, cupy, monkeypatch):
+    x = cupy.asarray(X)
+    assert backend_name(x) == "Numba CUDA kernels"
+    assert_close(ms.project(x).get(), reference.logits(X), "float32")
+    assert [device for _, device in lane.launches] == [0]
+
+    # With the kernels' machine code out of action, nothing else writes the result.
+    monkeypatch.setattr(HostKernel, "run", lambda *arguments: None)
+    with cupy.cuda.using_allocator(cupy.cuda.MemoryPool().malloc):  # fresh memory holds NaN
+        assert np.isnan(ms.project(x).get()).all()
+
+
+@pytest.mark.parametrize("wait", [True, False])
+def test_a_missing_wait_between_streams_gives_stale_values(lane, cupy, wait):
+    x, fresh = cupy.zeros_like(X), cupy.asarray(X)
+    producer, consumer = cupy.cuda.Stream(non_blocking=True), cupy.cuda.Stream(non_blocking=True)
+    cupy.cuda.Device().synchronize()
+    with producer:
+        x += fresh
+    if wait:
+        consumer.wait_event(producer.record())
+    with consumer:
+        assert_close(ms.project(x).get(), reference.logits(X * wait), "float32")
+
+
+def test_the_default_stream_is_ordered_with_blocking_streams(lane, cupy):
+    x = cupy.zeros(3)
+    with cupy.cuda.Stream():
+        x += 1
+    x *= 5
+    assert lane.waits == 0
+    assert (x.tolist(), lane.waits > 0) == ([5, 5, 5], True)
+
+
+def test_a_capture_records_work_and_refuses_a_wait(lane, cupy):
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        x = cupy.zeros(3)
+        stream.begin_capture()
+        x += 1
+        with pytest.raises(RuntimeError, match=r"(?i)captur"):
+            stream.synchronize()
+        graph = stream.end_capture()
+        assert x.tolist() == [0, 0, 0]
+        graph.launch()
+        graph.launch()
+        assert x.tolist() == [2, 2, 2]
+
+
+def test_a_pointer_to_the_other_device_is_an_error(lane, cupy):
+    with cupy.cuda.Device(1):
+        x = cupy.asarray(X)
+    mislabelled = cupy.cuda.UnownedMemory(x.data.ptr, x.nbytes, x, device_id=0)
+    with pytest.raises(RuntimeError, match="IllegalAddress"):
+        ms.project(cupy.ndarray(x.shape, x.dtype, cupy.cuda.MemoryPointer(mislabelled, 0))).get()
+
+
+def test_a_device_can_be_full(lane, cupy):
+    with lane.full(0):
+        with pytest.raises(cupy.cuda.memory.OutOfMemoryError):
+            cupy.empty(1)
+        with cupy.cuda.Device(1):
+            assert cupy.zeros(1).tolist() == [0]
+    assert cupy.zeros(1).tolist() == [0]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_linear_algebra_equals_scipys(cupy, dtype):
+    """On a real GPU too, which shows that the lane reads the libraries' arguments as they do."""
+    from cupy import cublas
+    from cupyx import lapack
+    from cupyx.scipy.linalg import solve_triangular
+
+    rows = X.astype(dtype)
+    gram, rhs = rows.T @ rows, rows[:2].T
+    x, a, b, factor = cupy.asarray(rows), cupy.asarray(gram), cupy.asarray(rhs), linalg.cholesky(gram, lower=True)
+    lower, (u, s, vt), (values, vectors) = cupy.linalg.cholesky(a), cupy.linalg.svd(x, False), cupy.linalg.eigh(a)
+    for result, expected in [
+        (x.T @ x, gram),
+        (x.reshape(4, 10, 9) @ b, rows.reshape(4, 10, 9) @ rhs),
+        (cublas.syrk("T", x, lower=True), np.tril(gram)),
+        (lower, factor),
+        (solve_triangular(lower, b, lower=True), linalg.solve_triangular(factor, rhs, lower=True)),
+        (solve_triangular(lower, b, "T", lower=True), linalg.solve_triangular(factor, rhs, "T", lower=True)),
+        (lapack.posv(a, b), linalg.solve(gram, rhs)),
+        (cupy.linalg.solve(x[:9], b), linalg.solve(rows[:9], rhs)),
+        (u * s @ vt, rows),
+        (vectors * values @ vectors.T, gram),
+    ]:
+        np.testing.assert_allclose(result.get(), expected, atol=1000 * np.finfo(dtype).eps)
