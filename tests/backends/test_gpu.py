@@ -1,16 +1,18 @@
-"""What only a real GPU can show: streams, graphs, several devices, and more than 2^32 elements."""
+"""What needs a GPU: streams, graphs, several devices, and more than 2^32 elements. Most also run on the CuPy lane."""
 
 import numpy as np
 import pytest
 
 import maxsep_gpu as ms
+from maxsep_gpu._backends.dispatch import backend_name
 
 from .. import reference
-from ..libraries import ON_GPU, Library
+from ..libraries import ON_GPU, ON_LANE, WITH_CUPY, Library
 from ..reference import assert_best, assert_close, magnitude
 
 needs_gpu = pytest.mark.skipif(not ON_GPU, reason="needs a GPU and MAXSEP_TEST_GPU=1")
-GPUS = [pytest.param(name, marks=needs_gpu) for name in ("cupy", "torch-cuda")]
+needs_cupy = pytest.mark.skipif(not WITH_CUPY, reason="needs a GPU and MAXSEP_TEST_GPU=1, or MAXSEP_TEST_GPU=lane")
+GPUS = [pytest.param("cupy", marks=needs_cupy), pytest.param("torch-cuda", marks=needs_gpu)]
 
 
 @pytest.fixture(params=GPUS)
@@ -42,11 +44,24 @@ def assert_same(gpu, results, expected):
         np.testing.assert_array_equal(gpu.numpy(result), gpu.numpy(wanted))
 
 
+def test_banking77_from_the_prototypes_to_the_predictions(cupy, banking77):
+    """The main job: 2,669 of 3,080 is what float64 NumPy gets, and a tie in float32 may move a row or two."""
+    X, y, test_x, test_y = (cupy.asarray(banking77[name]) for name in ("train_x", "train_y", "test_x", "test_y"))
+    simplex = ms.prototypes(76, xp=cupy)
+    np.testing.assert_allclose((simplex @ simplex.T).get(), (77 * np.eye(77) - 1) / 76, atol=1e-12)
+
+    for model in (ms.ESZSL(simplex).fit(X, y), ms.ESZSL().fit(X, y)):
+        assert int((model.predict(test_x) == test_y).sum()) == pytest.approx(2669, abs=2)
+    coordinates = model.transform(test_x)
+    assert backend_name(coordinates) == "Numba CUDA kernels"
+    assert int((ms.predict(coordinates) == test_y).sum()) == pytest.approx(2669, abs=2)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16"])
 @pytest.mark.parametrize(("rows", "k"), [(5000, 9), (700, 99), (300, 999), (2500, 7000), (3, 100_000)])
-@pytest.mark.parametrize("gpu", [*GPUS, "numpy"], indirect=True)
 def test_every_regime(gpu, dtype, rows, k):
-    """Also on NumPy, which keeps the test itself in working order."""
+    if ON_LANE and (dtype != "float32" or rows * k > 10**6):
+        pytest.skip("needs a GPU to be quick; tests/kernels runs these kernels on smaller inputs")
     x = np.random.default_rng(k).standard_normal((rows, k)).astype(dtype)
     z = np.array([reference.long_logits(row) for row in x.astype(np.float64)])
     assert_close(gpu.numpy(ms.project(gpu.array(x))), z, dtype, stored=True)
@@ -61,7 +76,7 @@ def test_every_regime(gpu, dtype, rows, k):
 @needs_gpu
 @pytest.mark.parametrize(("rows", "k"), [(5000, 9), (2500, 7000), (3, 100_000)])
 @pytest.mark.parametrize("normalize", [False, True])
-def test_gradients_equal_the_cpus(rows, k, normalize):
+def test_cuda_gradients_equal_the_cpus(rows, k, normalize):
     torch, results = Library.load("torch").xp, []
     for device in ("cpu", "cuda"):
         torch.manual_seed(0)
@@ -75,7 +90,8 @@ def test_gradients_equal_the_cpus(rows, k, normalize):
 @pytest.mark.parametrize("k", [99, 100_000])
 def test_a_side_stream_sees_fresh_values_without_a_wait(gpu, k):
     fresh, labels = gpu.array(np.random.default_rng(0).standard_normal((8, k), "f4")), gpu.array(np.arange(8))
-    x, busy, expected = fresh * 0, gpu.array(np.zeros((8192, 8192), "f4")), unchecked(fresh, labels)
+    side = 8 if ON_LANE else 8192  # of a product that keeps a real stream busy; the lane's are late anyway
+    x, busy, expected = fresh * 0, gpu.array(np.zeros((side, side), "f4")), unchecked(fresh, labels)
     entered, idle = side_stream(gpu)
     synchronize(gpu)
     with entered:
@@ -89,6 +105,15 @@ def test_a_side_stream_sees_fresh_values_without_a_wait(gpu, k):
     synchronize(gpu)
     assert not finished
     assert_same(gpu, results, expected)
+
+
+@pytest.mark.parametrize("k", [99, 100_000])
+def test_unchecked_calls_never_wait(lane, cupy, k):
+    x, labels = cupy.ones((8, k), "f4"), cupy.arange(8)
+    unchecked(x, labels)
+    assert (lane.waits, lane.launches) == (0, [])
+    ms.predict(x)
+    assert lane.waits == 1
 
 
 @pytest.mark.parametrize("k", [99, 100_000])
@@ -113,6 +138,7 @@ def test_graph_capture(gpu, k):
     assert_same(gpu, results, unchecked(x, labels))
 
 
+@needs_gpu
 @pytest.mark.parametrize("k", [9, 999, 10**7])
 def test_more_than_2_to_the_32_elements(gpu, k):
     where = {} if gpu.device is None else {"device": gpu.device}

@@ -151,7 +151,7 @@ def cudaMemcpyAsync(target, source, size, kind, stream):
     data = ctypes.string_at(source, size) if is_pageable(source) else source
     machine.stream(stream).submit(lambda: ctypes.memmove(target, data, size))
     if is_pageable(target):
-        cudaStreamSynchronize(stream)
+        machine.stream(stream).synchronize()  # not counted, since its caller must wait too
 
 
 @export()
