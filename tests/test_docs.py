@@ -1,7 +1,8 @@
 """The manual's snippets, page by page in an empty folder.
 
 A `python` block runs, and so does each `maxsep` line of an `sh` block. A `text` block right after one is its output.
-`py` and `bash` blocks need a GPU, a download or the reader's own data.
+A block that names `cupy` or `--device cuda` runs only where there is CuPy: on a GPU, or on the lane.
+`py` and `bash` blocks need more than that: several machines, a download or the reader's own data.
 """
 
 import re
@@ -17,21 +18,50 @@ from .libraries import need
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SNIPPET = re.compile(r"^```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
+NEEDS_CUPY = r"\bcupy\b|--device cuda"
+OPTIONAL = r"(?m)^(?:import|from) (torch|jax|dask|pandas|onnxruntime)\b"
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if SNIPPET.search(p.read_text("utf-8"))], ids=lambda page: page.name)
-def test_snippets(page, tmp_path, monkeypatch, capsys):
+def pages_with(pattern):
+    pages = [page for page in PAGES if any(re.search(pattern, code) for _, code, _ in snippets(page))]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def snippets(page):
+    return SNIPPET.findall(page.read_text("utf-8"))
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a snippet and checks its output. The snippets of a page share their variables and their folder."""
     monkeypatch.chdir(tmp_path)
     names = {}
-    for language, code, output in SNIPPET.findall(page.read_text("utf-8")):
+
+    def run(language, code, output):
+        for optional in re.findall(OPTIONAL, code):
+            need(optional)
         if language == "python":
-            for optional in re.findall(r"^import (torch|jax|dask)", code, re.MULTILINE):
-                need(optional)
             exec(code, names)
         for line in re.findall(r"^maxsep (.*)", code, re.MULTILINE):
             with pytest.raises(SystemExit, match=r"^0$"):
                 main(shlex.split(line, comments=True))
         assert capsys.readouterr().out == output
+
+    return run
+
+
+@pytest.mark.slow
+@pages_with("")
+def test_snippets(page, run):
+    for language, code, output in snippets(page):
+        if not re.search(NEEDS_CUPY, code):
+            run(language, code, output)
+
+
+@pages_with(NEEDS_CUPY)
+def test_snippets_with_a_gpu(page, run, cupy):
+    for snippet in snippets(page):
+        run(*snippet)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
