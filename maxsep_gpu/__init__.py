@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ._estimators import MODULES as _ESTIMATORS
 from ._scoring.functions import TopK, backproject, cross_entropy, logsumexp, predict, project, topk
 from ._scoring.matrix import create_prototypes, prototypes
 
@@ -42,11 +43,7 @@ __all__ = [
 # These need SciPy, scikit-learn or torch, which take seconds to import, so they load on first use.
 _SUBMODULES = ("datasets", "metrics", "nn")
 _HOMES = {
-    "ESZSL": "._estimators.eszsl",
-    "ESZSLCV": "._estimators.search",
-    "KernelESZSL": "._estimators.kernel",
-    "NearestMean": "._estimators.nearest_mean",
-    "OneShot": "._estimators.one_shot",
+    **{name: f"._estimators.{module}" for name, module in _ESTIMATORS.items()},
     "factor_weights": "._solves.eszsl",
     "load": "._files.model",
     "save": "._files.model",

@@ -1,25 +1,31 @@
 """The measures of zero-shot learning, after Xian, Lampert, Schiele and Akata (TPAMI 2018). All are fractions."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ._core.arrays import Array, floating, namespace, on_device
-from ._core.labels import among, as_labels, comparable, positions, require_distinct
+from ._core import dask_blocks
+from ._core.arrays import Array, floating, is_dask, namespace, on_device
+from ._core.labels import among, as_labels, matches, positions, require_distinct
 from ._core.rows import as_matrix, spans, to_device_of
-from ._solves.calibration import Contest, Generalized, Trial, accuracy
+from ._solves.calibration import BestScores, Evaluation, Generalized, accuracy
 
 __all__ = ["gzsl", "per_class_accuracy"]
 
 
 def per_class_accuracy(y: Any, predicted: Any) -> float:
-    """The mean, over the classes in y, of the share of their rows that is predicted right."""
+    """The mean, over the classes in y, of the share of their rows that is predicted right.
+
+    Examples:
+        >>> from maxsep_gpu.metrics import per_class_accuracy
+        >>> per_class_accuracy([0, 0, 0, 1], [0, 0, 0, 0])
+        0.5
+    """
     y, predicted = as_labels(y, "y"), as_labels(predicted, "predicted")
     if y.size != predicted.size or not y.size:
         raise ValueError(f"y and predicted must hold one label a row each, got {y.size} and {predicted.size} labels")
-    if not comparable(y, predicted):
-        raise ValueError(f"y holds {y.dtype} but predicted holds {predicted.dtype}; no label could match")
-    return accuracy(y, y == predicted)
+    return accuracy(y, matches(y, predicted))
 
 
 def gzsl(scores: Array, y: Any, seen: Any, *, classes: Any = None) -> Generalized:
@@ -34,6 +40,13 @@ def gzsl(scores: Array, y: Any, seen: Any, *, classes: Any = None) -> Generalize
     Returns:
         `.unseen` and `.seen`, the per-class accuracies on each side's rows; `.harmonic`, their harmonic mean; and
         `.ausuc`, the exact area under the curve that the two trace as a penalty on the seen scores varies.
+
+    Examples:
+        The seen class wins both rows, but a penalty between 0.5 and 1 would get both right.
+
+        >>> from maxsep_gpu.metrics import gzsl
+        >>> gzsl([[2, 1], [2, 1.5]], y=[0, 1], seen=[0])
+        Generalized(unseen=0.0, seen=1.0, harmonic=0.0, ausuc=1.0)
     """
     scores, y, seen = as_matrix(scores, "scores"), as_labels(y, "y"), as_labels(seen, "seen")
     classes = np.arange(scores.shape[1]) if classes is None else as_labels(classes, "classes")
@@ -41,11 +54,16 @@ def gzsl(scores: Array, y: Any, seen: Any, *, classes: Any = None) -> Generalize
         raise ValueError(f"scores must have shape (rows, classes), {(y.size, classes.size)}, got {tuple(scores.shape)}")
     require_distinct(classes, "classes")
     positions(y, np.sort(classes), "of y has no column in scores; pass the columns' labels as classes=")
-    is_seen = among(classes, seen)
-    trial = Trial(y, classes, is_seen)
-    xp, parts = namespace(scores), []
+    evaluation = Evaluation(y, classes, among(classes, seen))
+    best_of = partial(_best_scores, evaluation.columns)
+    parts = dask_blocks.sum_blocks(best_of, scores) if is_dask(scores) else best_of(scores, 0)
+    return evaluation.measures(BestScores.joined(parts))
+
+
+def _best_scores(columns: tuple[np.ndarray, np.ndarray], scores: Array, first_row: int) -> list[BestScores]:
+    """Each row's best among the seen columns and among the unseen ones, a chunk of rows at a time."""
+    xp = namespace(scores)
     with on_device(scores):
-        sides = [to_device_of(np.flatnonzero(side), scores) for side in (is_seen, ~is_seen)]
-        for span in spans(y.size, classes.size, scores):
-            parts.append(Contest.of(*(xp.take(floating(scores[span, :], "scores"), side, axis=1) for side in sides)))
-    return trial.measures(Contest.joined(parts))
+        sides = [to_device_of(side, scores) for side in columns]
+        chunks = (floating(scores[span, :], "scores") for span in spans(*scores.shape, scores))
+        return [BestScores.of(*(xp.take(chunk, side, axis=1) for side in sides)) for chunk in chunks]

@@ -48,6 +48,7 @@ def example(X: Array) -> Array:
 
 
 def wide_dtype(like: Array) -> DType:
+    """The type of statistics and solves on the device of `like`: float64 where it has that."""
     return widest_float(namespace(like), device(like))
 
 
@@ -65,14 +66,18 @@ def to_device_of(values: np.ndarray, like: Array) -> Array:
 
 
 def wide_matrix(value: Any, name: str, like: Array, like_name: str = "X") -> Array:
-    """A small, finite matrix argument beside `like`, in the type of solves."""
+    """A small, finite matrix argument, on the device of `like` and in the type of solves."""
     matrix = widen(as_matrix(require_same_device(value, name, like, like_name), name))
     require_finite(matrix, name)
     return matrix
 
 
 def take_rows(x: Array, rows: np.ndarray) -> Array:
-    return x[rows] if isinstance(x, np.ndarray) else namespace(x).take(x, to_device_of(rows, x), axis=0)
+    """The rows of x with these host numbers."""
+    if isinstance(x, np.ndarray):
+        return x[rows]
+    with on_device(x):
+        return namespace(x).take(x, to_device_of(rows, x), axis=0)
 
 
 def spans(n: int, width: int, like: Array, least: int = 1) -> Iterator[slice]:
@@ -85,11 +90,12 @@ def spans(n: int, width: int, like: Array, least: int = 1) -> Iterator[slice]:
 def require_finite(X: Array, name: str = "X", first_row: int = 0) -> None:
     """Name the first row of X that holds a NaN or an infinity. X starts at `first_row` of what the user passed."""
     xp = namespace(X)
-    for span in spans(X.shape[0], X.shape[1], X):
-        chunk = floating(X[span, :], name)
-        if not bool(xp.all(xp.isfinite(chunk))):
-            row = first_row + span.start + to_numpy(xp.all(xp.isfinite(chunk), axis=1)).argmin()
-            raise ValueError(f"row {row} of {name} holds a NaN or an infinity; remove or replace it")
+    with on_device(X):
+        for span in spans(X.shape[0], X.shape[1], X):
+            chunk = floating(X[span, :], name)
+            if not bool(xp.all(xp.isfinite(chunk))):
+                row = first_row + span.start + to_numpy(xp.all(xp.isfinite(chunk), axis=1)).argmin()
+                raise ValueError(f"row {row} of {name} holds a NaN or an infinity; remove or replace it")
 
 
 @contextmanager

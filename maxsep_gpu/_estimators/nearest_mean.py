@@ -1,81 +1,134 @@
 """The nearest class mean."""
 
 import math
-from functools import partial
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import Array, cast, namespace, on_device
-from .._core.labels import among
-from .._core.rows import as_matrix, take_rows, to_device_of
+from .._core.arrays import Array, on_device
+from .._core.feature_names import as_table
+from .._core.labels import among, warn_if_spelt_alike
+from .._core.rows import to_device_of
+from .._scoring.prototypes import Prototypes
 from .._solves.signatures import Signatures
 from .._solves.statistics import Statistics
-from .._solves.training import gather
-from .base import Streaming, as_vector
+from .._solves.training import statistics_of
+from .base import as_vector
+from .distances import distance_scorer
 from .scorer import Scorer
+from .state import State, StoredState, export_statistics, restore_statistics
+from .zero_shot import SignatureClassifier
 
 
-class NearestMean(Streaming):
+class NearestMean(SignatureClassifier):
     """Predicts the class whose mean row is nearest. A class of five rows competes fairly with one of thousands.
+
+    `signatures=` in a scoring method stands for other means.
 
     Args:
         metric: "cosine", whose scores are cosines, or "euclidean", whose scores are negative squared distances.
 
-    Attributes:
-        means_: (C, d), in the order of `classes_`. `signatures=` in a scoring method stands for other means.
+    Examples:
+        >>> from maxsep_gpu import NearestMean
+        >>> model = NearestMean().fit([[1, 0], [0, 1]], ["east", "north"])
+        >>> model.partial_fit([[-1, 0]], ["west"]).predict([[-3, 1]]).tolist()
+        ['west']
     """
+
+    _statistics: Statistics
 
     def __init__(self, metric: str = "cosine") -> None:
         self.metric = metric
 
     def fit(self, X: Array, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X, (n, d), and its labels y, (n,). A memory map is read in chunks, a Dask array on its workers."""
-        self._adopt(self._gather(as_matrix(X), as_vector(y), sample_weight), complete=True)
-        return self._remember(X)
+        self._check_metric()
+        matrix, columns = as_table(X)
+        statistics = statistics_of(matrix, as_vector(y), sample_weight, with_gram=False)
+        statistics.require_weight()
+        warn_if_spelt_alike(statistics.labels)
+        return self._set_statistics(statistics)._record_columns(columns)
+
+    def partial_fit(self, X: Array, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows, of known classes or new ones. Any sequence of calls equals one `fit` to all the rows.
+
+        `classes` is optional: it lists the labels that y may hold. One without rows is never predicted.
+        """
+        self._check_metric()
+        matrix, columns = self._check_batch(X)
+        batch = statistics_of(matrix, as_vector(y), sample_weight, with_gram=False).with_classes(classes)
+        return self._add(batch)._record_columns(columns)
+
+    def merge(self, other: Self) -> Self:
+        """Add the rows that `other` was fitted to, in place. This estimator's metric applies; `other` is unchanged."""
+        self._check_metric()
+        columns = self._check_mergeable(other)
+        return self._add(other._statistics)._record_columns(columns)
+
+    def relabel(self, mapping: Mapping[Any, Any]) -> Self:
+        """Rename, merge or drop classes, in place, as if the model had been fitted to the edited data.
+
+        Args:
+            mapping: from old label to new. None drops the class and its rows.
+
+        Examples:
+            >>> from maxsep_gpu import NearestMean
+            >>> model = NearestMean().fit([[1, 0], [0, 1], [0, 3], [5, 5]], ["cat", "dog", "puppy", "spam"])
+            >>> model.relabel({"puppy": "dog", "spam": None}).means_.tolist()
+            [[1.0, 0.0], [0.0, 2.0]]
+        """
+        check_is_fitted(self)
+        statistics = self._statistics.relabelled(mapping)
+        if self.seen_classes_.size and not statistics.seen.size:
+            raise ValueError("mapping drops every class that has rows; keep at least one")
+        warn_if_spelt_alike(statistics.labels, self._known_labels())
+        return self._set_statistics(statistics)
 
     @property
     def means_(self) -> Array:
+        """(classes, features), in the order of `classes_`."""
         check_is_fitted(self)
         return self._candidates.vectors
 
-    def _by_cosine(self) -> bool:
+    def build_scorer(self, classes: Any = None, signatures: Any = None, rows: float = math.inf) -> Scorer:
+        scorer = super().build_scorer(classes, signatures, rows)
+        if signatures is not None or self.seen_classes_.size == self._candidates.labels.size:
+            return scorer
+        self._statistics.require_weight()
+        has_no_mean = ~among(scorer.labels, self.seen_classes_)
+        return scorer.penalised(has_no_mean, math.inf, self._reference_array())
+
+    def export_state(self) -> State:
+        state = super().export_state()
+        state.arrays.update(export_statistics(self._statistics))
+        return state
+
+    def _restore_state(self, stored: StoredState) -> None:
+        self._set_statistics(restore_statistics(stored, with_gram=False))
+
+    def _check_metric(self) -> str:
         if self.metric not in ("cosine", "euclidean"):
             raise ValueError(f"metric must be 'cosine' or 'euclidean', got {self.metric!r}")
-        return self.metric == "cosine"
+        return self.metric
 
-    def _gather(self, X: Array, y: Any, sample_weight: Any) -> Statistics:
-        self._by_cosine()
-        return gather(X, y, sample_weight, with_gram=False)
+    def _add(self, batch: Statistics) -> Self:
+        statistics = self._statistics + batch if self.__sklearn_is_fitted__() else batch
+        warn_if_spelt_alike(statistics.labels, self._known_labels())
+        return self._set_statistics(statistics)
 
-    def _adopt(self, statistics: Statistics, complete: bool = False) -> None:
-        if complete:
-            statistics.require_weight()
+    def _set_statistics(self, statistics: Statistics) -> Self:
         with on_device(statistics.sums):
             counts = to_device_of(np.where(statistics.counts > 0, statistics.counts, 1.0)[:, None], statistics.sums)
             self._candidates = Signatures(statistics.labels, statistics.sums / counts, given=False)
         self._statistics, self.seen_classes_ = statistics, statistics.seen
+        return self
 
-    def _scorer(self, X: Array, classes: Any, signatures: Any) -> Scorer:
-        scorer = super()._scorer(X, classes, signatures)
-        if signatures is not None:
-            return scorer
-        self._statistics.require_weight()
-        return scorer.penalised(~among(scorer.labels, self.seen_classes_), math.inf, self._like())  # no rows, no mean
+    def _reference_array(self) -> Array:
+        return self._statistics.sums
 
-    def _against(self, labels: np.ndarray, vectors: Array, X: Array) -> Scorer:
-        if self._by_cosine():
-            return Scorer(labels, vectors, normalize=True)
-        # -|x - m|^2 = <(x, |x|^2), (2m, -1)> - |m|^2, about the means' centre so that an offset cancels no digits.
-        xp = namespace(vectors)
-        centre = xp.mean(take_rows(self.means_, np.flatnonzero(self._statistics.counts)), axis=0)
-        means = vectors - centre
-        prototypes = xp.concat([2 * means, -xp.ones_like(means[:, :1])], axis=1)
-        return Scorer(labels, prototypes, partial(_lifted, centre), prototypes.shape[1], -xp.sum(means**2, axis=1))
-
-
-def _lifted(centre: Array, rows: Array) -> Array:
-    xp = namespace(rows)
-    rows = cast(cast(rows, centre.dtype) - centre, rows.dtype)
-    return xp.concat([rows, xp.sum(rows * rows, axis=1, keepdims=True)], axis=1)
+    def _scorer_for(self, labels: np.ndarray, prototypes: Prototypes, rows: float) -> Scorer:
+        if self._check_metric() == "cosine":
+            return Scorer(labels, prototypes, normalize=True)
+        return distance_scorer(labels, prototypes)

@@ -1,7 +1,8 @@
-"""A fitted model against one set of candidates, as arguments for the scoring functions."""
+"""A fitted model against one set of candidates: scoring rows in chunks, on any device or on Dask workers."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -21,25 +22,27 @@ from .._core.arrays import (
     to_numpy,
 )
 from .._core.checks import require_memory
-from .._core.rows import example, naming_rows, require_finite, spans, to_device_of
+from .._core.rows import naming_rows, require_finite, spans, to_device_of
 from .._scoring import functions
+from .._scoring.prototypes import Explicit, Prototypes
 
 LEAST_ROWS = 256  # a product reads all of its weights for each chunk, so a chunk must use them this often
+HOST_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
-def map_chunks(function: Callable[[Array], Any], X: Array, width: int) -> Any:
+def map_chunks(function: Callable[[Array], Any], X: Array, width: int, first_row: int = 0) -> Any:
     """`function` on the finite rows of X, a chunk at a time, in float32 or wider; lazily for a Dask array.
 
     `width` is the most entries that the function makes of a row. Its results are arrays or tuples of arrays.
     """
     if is_dask(X):
-        return dask_blocks.map_rows(partial(map_chunks, function, width=width), X)
+        return _map_blocks(function, X, width)
     results = []
     with on_device(X):
         for span in spans(X.shape[0], max(width, X.shape[1]), X, least=LEAST_ROWS):
             rows = floating(X[span, :], "X")
             rows = cast(rows, compute_dtype(rows))
-            require_finite(rows, "X", span.start)
+            require_finite(rows, "X", first_row + span.start)
             results.append(function(rows))
         if len(results) == 1:
             return results[0]
@@ -48,17 +51,46 @@ def map_chunks(function: Callable[[Array], Any], X: Array, width: int) -> Any:
         return _join(results)
 
 
+def _map_blocks(function: Callable[[Array], Any], X: Array, width: int) -> Any:
+    """Each block comes with the numbers of its rows, so that an error names a row of the whole array."""
+    import dask.array as da
+
+    if math.isnan(X.shape[0]):
+        return dask_blocks.map_rows(partial(_on_block, function, width), X)
+    return dask_blocks.map_rows(partial(_on_block, function, width), X, da.arange(X.shape[0], chunks=(X.chunks[0],)))
+
+
+def _on_block(function: Callable[[Array], Any], width: int, block: Array, numbers: Array | None = None) -> Any:
+    if numbers is None:
+        require_finite(block, "a block of X")
+    return map_chunks(function, block, width, int(numbers[0]) if numbers is not None and block.shape[0] else 0)
+
+
 def _join(parts: Any) -> Array:
     return np.concat(parts) if isinstance(parts[0], np.ndarray) else namespace(parts[0]).concat(parts)
 
 
-def require_dense(X: Array, width: int, remedy: str) -> None:
+def map_to_dense(function: Callable[[Array], Array], X: Array, columns: int, width: int = 1) -> Array:
+    """`map_chunks` for a result of (rows, columns), which is refused at once if it cannot fit in memory."""
     if not is_dask(X):
-        require_memory((X.shape[0], width), 4, X, remedy)
+        require_memory((X.shape[0], columns), 4, X, "predict and topk never hold all of it")
+    return map_chunks(function, X, max(columns, width))
 
 
-def times(matrix: Array, rows: Array) -> Array:
-    return functions.project(rows, matrix.T)
+@dataclass(frozen=True)
+class LinearMap:
+    """rows @ matrix, in the rows' type. The matrix is converted once for each type."""
+
+    matrix: Array
+    converted: dict[Any, Array] = field(default_factory=dict)
+
+    def in_type_of(self, rows: Array) -> Array:
+        if rows.dtype not in self.converted:
+            self.converted[rows.dtype] = cast(self.matrix, rows.dtype)
+        return self.converted[rows.dtype]
+
+    def __call__(self, rows: Array) -> Array:
+        return functions.project(rows, self.in_type_of(rows).T)
 
 
 @dataclass(frozen=True)
@@ -66,41 +98,36 @@ class Scorer:
     """Scores are `<embed(x), prototype> + bias`."""
 
     labels: np.ndarray
-    prototypes: Array | None  # None is the simplex
+    prototypes: Prototypes | Array | None  # as the scoring functions take them
     embed: Callable[[Array], Array] | None = None
     width: int = 1  # the most entries that `embed` makes of a row
     bias: Array | None = None
     normalize: bool = False
 
-    @classmethod
-    def bilinear(cls, labels: np.ndarray, V: Array, signatures: Array | None, X: Array) -> "Scorer":
-        """X V S', multiplied in the order that is cheaper for the rows of X."""
-        (d, a), n, classes = V.shape, X.shape[0], labels.size
-        if signatures is not None and not n * a * (d + classes) < classes * d * (a + n):
-            return cls(labels, signatures @ V.T)
-        return cls(labels, signatures, partial(times, cast(V, compute_dtype(floating(example(X), "X")))), a)
-
     def penalised(self, which: np.ndarray, penalty: float, like: Array) -> "Scorer":
         """With `penalty` subtracted from the scores of some classes."""
         if not penalty or not which.any():
             return self
-        shift = to_device_of(np.where(which, -penalty, 0.0), like)
-        return replace(self, bias=shift if self.bias is None else self.bias + shift)
+        with on_device(like):
+            shift = to_device_of(np.where(which, -penalty, 0.0), like)
+            return replace(self, bias=shift if self.bias is None else self.bias + shift)
 
     def scores(self, X: Array) -> Array:
-        require_dense(X, self.labels.size, "predict and topk never hold all the scores")
-        return map_chunks(partial(self._call, functions.project), X, max(self.width, self.labels.size))
+        """(n, classes)."""
+        return map_to_dense(partial(self._apply, functions.project), X, self.labels.size, self.width)
 
     def predict(self, X: Array) -> Array:
-        return self._select(lambda rows: self._named(self._call(functions.predict, rows)), X)
+        """The label of each row's best class."""
+        return self._select(lambda rows: self._labels_at(self._apply(functions.predict, rows)), X)
 
     def best(self, X: Array, n: int) -> tuple[Array, Array]:
         """The n best scores of each row, and their positions among the labels."""
-        return self._select(lambda rows: tuple(self._call(functions.topk, rows, n)), X)
+        return self._select(lambda rows: tuple(self._apply(functions.topk, rows, n)), X)
 
     def topk(self, X: Array, n: int) -> tuple[Array, Array]:
+        """The n best scores of each row, and their labels."""
         values, indices = self.best(X, n)
-        return values, dask_blocks.map_rows(self._named, indices) if is_dask(X) else self._named(indices)
+        return values, dask_blocks.map_rows(self._labels_at, indices) if is_dask(X) else self._labels_at(indices)
 
     def _select(self, function: Callable[[Array], Any], X: Array) -> Any:
         """Without an embedding the kernels take X as it is: they widen and check it in the one pass that they make."""
@@ -109,15 +136,33 @@ class Scorer:
         with naming_rows(X):
             return function(X)
 
-    def _call(self, function: Callable[..., Any], rows: Array, *arguments: Any) -> Any:
+    def _apply(self, function: Callable[..., Any], rows: Array, *arguments: Any) -> Any:
         embedded = rows if self.embed is None else self.embed(rows)
         return function(embedded, *arguments, self.prototypes, normalize=self.normalize, bias=self.bias)
 
-    def _named(self, indices: Array) -> Array:
-        """The labels at these positions: beside them if they are numbers, else on the host."""
-        if isinstance(indices, np.ndarray) or self.labels.dtype.kind in "US":
+    def _labels_at(self, indices: Array) -> Array:
+        """The labels at these positions, on their device if it can hold them exactly, and otherwise on the host."""
+        if isinstance(indices, np.ndarray) or (labels := _labels_on_device_of(self.labels, indices)) is None:
             return self.labels[to_numpy(indices)]
-        labels = self.labels.astype(np.int64) if self.labels.dtype.kind == "u" else self.labels  # torch lacks most
         xp = namespace(indices)
         with on_device(indices):
-            return xp.reshape(xp.take(to_device_of(labels, indices), xp.reshape(indices, (-1,))), indices.shape)
+            return xp.reshape(xp.take(labels, xp.reshape(indices, (-1,))), indices.shape)
+
+
+def _labels_on_device_of(labels: np.ndarray, indices: Array) -> Array | None:
+    """None for text, and for ids beyond the library's integers: torch lacks uint64, and JAX may have 32 bits."""
+    if labels.dtype.kind in "US":
+        return None
+    limit = namespace(indices).iinfo(indices.dtype).max
+    if labels.dtype.kind != "f" and max(int(labels.max()), -int(labels.min())) > limit:
+        return None
+    return to_device_of(labels.astype(np.int64) if labels.dtype.kind == "u" else labels, indices)
+
+
+def linear_scorer(labels: np.ndarray, V: Array, prototypes: Prototypes, rows: float) -> Scorer:
+    """X V S', multiplied in the order that is cheaper for this many rows."""
+    (d, a), classes = V.shape, labels.size
+    if isinstance(prototypes, Explicit) and classes * d * (a / max(rows, 1) + 1) <= a * (d + classes):
+        with on_device(V):
+            return Scorer(labels, Explicit(prototypes.matrix @ V.T))
+    return Scorer(labels, prototypes, LinearMap(V), a)

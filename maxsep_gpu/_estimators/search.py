@@ -1,6 +1,7 @@
 """ESZSL with its ridges, and its seen penalty, chosen on held-out classes."""
 
 import warnings
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import Array, as_array, is_dask, on_device, to_numpy
-from .._core.rows import as_matrix
+from .._core.feature_names import as_table
+from .._core.labels import distinct, warn_if_spelt_alike
 from .._solves.eszsl import Settings
 from .._solves.folds import make_folds
 from .._solves.ridge import as_ridge
@@ -16,29 +18,49 @@ from .._solves.search import default_grids, training_statistics, validate
 from .._solves.statistics import accumulate
 from .._solves.training import as_targets, require_rows
 from .base import as_vector
-from .eszsl import LinearESZSL, Solution
+from .eszsl import ESZSL, Solution
+from .state import State, StoredState
 
 
-class ESZSLCV(LinearESZSL):
+class ESZSLCV(ESZSL):
     """`ESZSL` tuned by cross-validation over whole classes, then fitted to all rows.
 
     A fold costs one eigendecomposition of X'X and one of the signatures, whatever the size of the grid. After `fit`,
     `partial_fit` and `merge` add rows under the chosen values.
 
     Args:
-        signatures, prior: as in `ESZSL`.
-        feature_ridges, attribute_ridges: the grid. By default, seven decades around each side's mean eigenvalue.
+        signatures: as in `ESZSL`.
+        feature_ridges: one axis of the grid. By default, seven decades around the mean eigenvalue of X'X.
+        attribute_ridges: the other axis. By default, seven decades around the mean eigenvalue of S'S.
         cv: a number of folds; a scikit-learn splitter, which gets `groups=y`; or a list of (train, validation) rows.
             No class may be in both halves of a fold.
+        prior: as in `ESZSL`.
         objective: "zsl" is the per-class accuracy among the held-out classes. "gzsl" also holds out a fifth of the
             training rows, and is the harmonic mean of seen and unseen accuracy at the best seen penalty.
         random_state: seeds the folds.
 
     Attributes:
-        feature_ridge_, attribute_ridge_, seen_penalty_: the choice. The penalty is 0 for "zsl".
+        feature_ridge_: the chosen ridge.
+        attribute_ridge_: the chosen ridge.
+        seen_penalty_: the chosen penalty, which is 0 for "zsl".
         cv_scores_: (feature ridges, attribute ridges), the mean over the folds.
-        feature_ridges_, attribute_ridges_: the grid that was searched.
+        feature_ridges_: the values that were searched.
+        attribute_ridges_: the values that were searched.
+
+    Examples:
+        Classes 0 to 19 have rows, and 20 to 24 only signatures.
+
+        >>> import numpy as np
+        >>> from maxsep_gpu import ESZSLCV
+        >>> rng = np.random.default_rng(0)
+        >>> signatures, y = rng.choice([-1.0, 1.0], (25, 12)), np.arange(500) % 25
+        >>> X = signatures[y] @ rng.normal(size=(12, 30)) + rng.normal(size=(500, 30))
+        >>> model = ESZSLCV(signatures).fit(X[y < 20], y[y < 20])
+        >>> float(np.mean(model.predict(X[y >= 20], classes=range(20, 25)) == y[y >= 20])) > 0.9
+        True
     """
+
+    class_weight = None  # the search weights rows by sample_weight only
 
     def __init__(
         self,
@@ -61,12 +83,12 @@ class ESZSLCV(LinearESZSL):
 
     def fit(self, X: Array, y: Any, sample_weight: Any = None) -> Self:
         """Search, then fit to X, (n, d), and its labels y, (n,). Weights apply to training, not to validation."""
-        matrix, prior = as_matrix(X), Settings.checked(0, 0, self.prior).prior
+        (matrix, columns), prior = as_table(X), Settings.checked(0, 0, self.prior).prior
         if self.objective not in ("zsl", "gzsl"):
             raise ValueError(f"objective must be 'zsl' or 'gzsl', got {self.objective!r}")
         if is_dask(matrix):
             raise TypeError("ESZSLCV needs all rows on one machine; tune on a sample, then fit ESZSL to the Dask array")
-        described = self._described_by(matrix, matrix.shape[1], prior)
+        described = self._read_signatures(matrix, matrix.shape[1], prior)
         if described is None:
             raise ValueError("ESZSLCV needs signatures: the simplex says nothing about a held-out class")
         given = _as_grid(self.feature_ridges, "feature_ridges"), _as_grid(self.attribute_ridges, "attribute_ridges")
@@ -74,6 +96,13 @@ class ESZSLCV(LinearESZSL):
         labels, weights = as_targets(matrix, as_vector(y), sample_weight)
         described.find(labels)
         folds = make_folds(self.cv, matrix, labels, self.objective == "gzsl", check_random_state(self.random_state))
+        warn_if_spelt_alike(described.labels)
+        if distinct(labels).size == described.labels.size:
+            warnings.warn(
+                "every class has rows, but ESZSLCV tunes for classes that have none, which can cost much accuracy on "
+                "these; use SimplexClassifier, or ESZSL in a GridSearchCV, unless new classes come later",
+                stacklevel=2,
+            )
 
         with on_device(matrix):
             total = accumulate(matrix, labels, weights)
@@ -88,16 +117,35 @@ class ESZSLCV(LinearESZSL):
         best = _best(scores, grids)
         settings = Settings(float(grids[0][best[0]]), float(grids[1][best[1]]), prior)
 
-        self._become(Solution(total, described, settings), solve=True)
+        solution = Solution(total, described, settings)
+        solution.solve()
         self.feature_ridges_, self.attribute_ridges_ = grids
-        self.feature_ridge_, self.attribute_ridge_, _ = settings
+        self.feature_ridge_, self.attribute_ridge_ = settings.feature_ridge, settings.attribute_ridge
         self.cv_scores_, self.seen_penalty_ = scores, float(penalties[best])
-        return self._remember(X)
+        return self._set_solution(solution)._record_columns(columns)
+
+    def export_state(self) -> State:
+        state = super().export_state()
+        if not isinstance(self.cv, Integral):
+            del state.facts["parameters"]["cv"]
+        state.facts["seen_penalty"] = self.seen_penalty_
+        state.arrays.update(
+            cv_scores=self.cv_scores_, feature_ridges=self.feature_ridges_, attribute_ridges=self.attribute_ridges_
+        )
+        return state
+
+    def _restore_state(self, stored: StoredState) -> None:
+        super()._restore_state(stored)
+        settings = self._solution.settings
+        self.feature_ridges_ = stored.host("feature_ridges", "f")
+        self.attribute_ridges_ = stored.host("attribute_ridges", "g")
+        self.feature_ridge_, self.attribute_ridge_ = settings.feature_ridge, settings.attribute_ridge
+        self.cv_scores_, self.seen_penalty_ = stored.host("cv_scores", "fg"), float(stored.facts["seen_penalty"])
 
     def _settings(self) -> Settings:
         return Settings.checked(self.feature_ridge_, self.attribute_ridge_, self.prior)
 
-    def _penalty(self) -> float:
+    def _seen_penalty(self) -> float:
         return self.seen_penalty_
 
     def _require_streaming(self) -> None:

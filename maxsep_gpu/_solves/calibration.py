@@ -5,17 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.arrays import Array, namespace, on_device, to_numpy
+from .._core.labels import positions
 
 
-class Contest(NamedTuple):
-    """Each row's best seen class against its best unseen one. No penalty can make any other class win."""
+class BestScores(NamedTuple):
+    """Each row's best seen class and best unseen class. No penalty can make any other class win."""
 
     margin: np.ndarray  # by how much the seen one leads
     seen: np.ndarray  # the winners' columns
     unseen: np.ndarray
 
     @classmethod
-    def of(cls, seen_scores: Array, unseen_scores: Array) -> "Contest":
+    def of(cls, seen_scores: Array, unseen_scores: Array) -> "BestScores":
         """Columns count within each of the two arrays."""
         xp, both = namespace(seen_scores), (seen_scores, unseen_scores)
         with on_device(seen_scores), np.errstate(invalid="ignore"):
@@ -23,7 +24,7 @@ class Contest(NamedTuple):
             return cls(first - second, *(to_numpy(xp.argmax(scores, axis=1)) for scores in both))
 
     @classmethod
-    def joined(cls, parts: list["Contest"]) -> "Contest":
+    def joined(cls, parts: list["BestScores"]) -> "BestScores":
         return cls(*map(np.concat, zip(*parts, strict=True)))
 
     def winners(self, seen_columns: np.ndarray, unseen_columns: np.ndarray) -> np.ndarray:
@@ -70,13 +71,13 @@ class Curve(NamedTuple):
         return float(harmonic.max()), float(edges[top[0]] + edges[last + 1]) / 2
 
 
-class Trial:
-    """Test rows of seen and unseen classes, against which contests are judged."""
+class Evaluation:
+    """Test rows of seen and unseen classes, against which their best scores are measured."""
 
     def __init__(self, y: np.ndarray, classes: np.ndarray, is_seen: np.ndarray) -> None:
         """`classes` labels the columns of the scores, and `is_seen` tells their sides."""
         order = np.argsort(classes)
-        self.truth = order[np.searchsorted(classes[order], y)]
+        self.truth = order[positions(y, classes[order])]
         self.columns, self.is_seen = (np.flatnonzero(is_seen), np.flatnonzero(~is_seen)), is_seen[self.truth]
         if self.is_seen.all() or not self.is_seen.any():
             absent = "an unseen" if self.is_seen.any() else "a seen"
@@ -85,15 +86,15 @@ class Trial:
         present = np.where(self.is_seen, np.count_nonzero(counts[is_seen]), np.count_nonzero(counts[~is_seen]))
         self.shares = 1 / (present * counts[self.truth])  # what a right row adds to its side's accuracy
 
-    def curve(self, contest: Contest) -> Curve:
-        if (odd := np.flatnonzero(np.isnan(contest.margin))).size:
+    def curve(self, best: BestScores) -> Curve:
+        if (odd := np.flatnonzero(np.isnan(best.margin))).size:
             raise ValueError(f"row {odd[0]} of scores holds a NaN, or has no finite best score; clean it")
-        seen, unseen = self.columns[0][contest.seen], self.columns[1][contest.unseen]
-        margins, rank = np.unique(contest.margin, return_inverse=True)  # one sort: a row changes sides at its margin
+        seen, unseen = self.columns[0][best.seen], self.columns[1][best.unseen]
+        margins, rank = np.unique(best.margin, return_inverse=True)  # one sort: a row changes sides at its margin
         gained, lost = (np.bincount(rank, (winner == self.truth) * self.shares) for winner in (unseen, seen))
         return Curve(margins, np.append(0, np.cumsum(gained)), np.append(np.cumsum(lost[::-1])[::-1], 0))
 
-    def measures(self, contest: Contest) -> Generalized:
-        area, right = self.curve(contest).area(), contest.winners(*self.columns) == self.truth
+    def measures(self, best: BestScores) -> Generalized:
+        area, right = self.curve(best).area(), best.winners(*self.columns) == self.truth
         unseen, seen = (accuracy(self.truth[rows], right[rows]) for rows in (~self.is_seen, self.is_seen))
         return Generalized(unseen, seen, float(harmonic_mean(unseen, seen)), area)

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.arrays import Array, as_array, device, is_array, namespace, on_device
+from .._core.labels import in_one_type
 from .._core.rows import as_matrix, example, take_rows, to_device_of, wide_matrix
 from .._scoring.functions import backproject
 from .ridge import as_ridge, ridge_solve, shrunk_signatures, singular_triplets
 from .signatures import Signatures, as_signatures
 from .statistics import Statistics
-from .training import gather
+from .training import statistics_of
 
 
 def solve_eszsl(
@@ -34,7 +35,7 @@ def solve_eszsl(
     X, settings = as_matrix(X), Settings.checked(feature_ridge, attribute_ridge)
     with on_device(example(X)):
         described = None if signatures is None else as_signatures(signatures, example(X))
-        statistics = gather(X, y)
+        statistics = statistics_of(X, y)
         return coefficients(statistics, described or Signatures(statistics.labels), settings)
 
 
@@ -62,6 +63,8 @@ def factor_weights(weights: Array, signatures: Array) -> Array:
 
 
 class Settings(NamedTuple):
+    """What V depends on, apart from the data."""
+
     feature_ridge: float
     attribute_ridge: float
     prior: str | None = None
@@ -79,7 +82,7 @@ def check_prior(prior: str | None, signatures: Signatures | None, features: int)
         raise ValueError(f"prior='identity' needs signatures in the space of the {features} features, but {found}")
 
 
-def require_width(signatures: Signatures) -> None:
+def require_two_classes(signatures: Signatures) -> None:
     if signatures.width == 0:
         raise ValueError("y holds 1 class, but the simplex needs at least 2; add rows of another, or pass signatures")
 
@@ -101,7 +104,7 @@ class System:
             rhs = statistics.over(statistics.seen).sums.T @ targets
             return cls(statistics.gram, rhs if prior is None else rhs - statistics.gram @ (prior.T @ targets))
         rows, scales, labels = statistics.sample
-        index = np.searchsorted(statistics.seen[:-1], labels)  # a row of an unseen class has a scale of 0
+        index = np.searchsorted(*in_one_type(statistics.seen[:-1], labels))  # a row of an unseen class has a scale of 0
         rhs = take_rows(targets, index) * to_device_of(scales[:, None], rows)
         return cls(rows @ rows.T, rhs if prior is None else rhs - rows @ prior.T @ targets, rows)
 
@@ -112,7 +115,7 @@ class System:
 def coefficients(statistics: Statistics, signatures: Signatures, settings: Settings) -> Array:
     """V from the statistics. With the identity prior it is I plus the fit to what I leaves unexplained, Y - X S'."""
     statistics.require_weight()
-    require_width(signatures)
+    require_two_classes(signatures)
     if signatures.vectors is None and statistics.sample is None:
         rhs = _simplex_rhs(statistics, settings.attribute_ridge)
         return ridge_solve(statistics.gram, rhs, settings.feature_ridge)

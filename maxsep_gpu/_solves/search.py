@@ -7,7 +7,7 @@ import numpy as np
 from .._core.arrays import Array, namespace, to_numpy
 from .._core.labels import distinct
 from .._core.rows import spans, take_rows, widen
-from .calibration import Contest, Trial, accuracy
+from .calibration import BestScores, Evaluation, accuracy
 from .eszsl import System
 from .folds import Fold
 from .ridge import Spectrum, singular_triplets
@@ -62,7 +62,7 @@ def validate(
     unseen = distinct(y[fold.unseen])
     classes = np.concat([statistics.seen, unseen]) if fold.seen.size else unseen
     first_unseen, candidates = classes.size - unseen.size, signatures.of(classes, X)
-    trial = Trial(y[rows], classes, np.arange(classes.size) < first_unseen) if first_unseen else None
+    evaluation = Evaluation(y[rows], classes, np.arange(classes.size) < first_unseen) if first_unseen else None
     coordinates = candidates @ right.T
     readouts = [(coordinates * (values / (values**2 + ridge))).T for ridge in grids[1].tolist()]
 
@@ -75,13 +75,13 @@ def validate(
             embedded, untrained = chunk @ regression, chunk @ candidates.T if prior else 0.0
             for readout, outcome in zip(readouts, outcomes, strict=True):
                 scores = embedded @ readout + untrained
-                if trial:
-                    outcome.append(Contest.of(scores[:, :first_unseen], scores[:, first_unseen:]))
+                if evaluation:
+                    outcome.append(BestScores.of(scores[:, :first_unseen], scores[:, first_unseen:]))
                 else:
                     outcome.append(to_numpy(xp.argmax(scores, axis=1)))
         for j, outcome in enumerate(outcomes):
-            if trial:
-                results[i, j] = trial.curve(Contest.joined(outcome)).best()
+            if evaluation:
+                results[i, j] = evaluation.curve(BestScores.joined(outcome)).best()
             else:
                 results[i, j, 0] = accuracy(y[rows], classes[np.concat(outcome)] == y[rows])
     return results

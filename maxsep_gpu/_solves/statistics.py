@@ -1,14 +1,14 @@
 """All that a fit needs of its rows: X'X, the class sums and the counts. They add over chunks and processes."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 from .._core.arrays import Array, device, is_cupy, is_torch, namespace, on_device, require_same_device
 from .._core.checks import require_memory
-from .._core.labels import distinct, union
+from .._core.labels import among, as_labels, distinct, in_one_type, positions, relabelled, union
 from .._core.rows import require_finite, spans, take_rows, to_device_of, wide_dtype, widen
 
 
@@ -22,6 +22,8 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Statistics:
+    """The weighted sums of some rows. Those of two sets of rows add with `+`."""
+
     labels: np.ndarray  # (C,), sorted
     counts: np.ndarray  # (C,): the total weight of each class; 0 for one that is only announced
     sums: Array  # (C, d)
@@ -38,20 +40,45 @@ class Statistics:
 
     def over(self, labels: np.ndarray) -> "Statistics":
         """The same statistics for other sorted labels; a new one has no rows."""
-        if np.array_equal(labels, self.labels):
+        if np.array_equal(*in_one_type(labels, self.labels)):
             return self
-        known = np.isin(labels, self.labels)
-        rows = np.where(known, np.searchsorted(self.labels, labels), 0)
+        known, rows = among(labels, self.labels), np.zeros(labels.size, np.intp)
+        rows[known] = positions(labels[known], self.labels)
         with on_device(self.sums):
             sums = take_rows(self.sums, rows) * to_device_of(known[:, None].astype(float), self.sums)
         return replace(self, labels=labels, counts=self.counts[rows] * known, sums=sums)
+
+    def with_classes(self, classes: Any) -> "Statistics":
+        """With the `classes` of `partial_fit`, which must cover the rows' labels, as candidates."""
+        if classes is None:
+            return self
+        announced = np.unique(as_labels(classes, "classes"))
+        positions(self.labels, announced, "is in y but not in classes; add it, or leave classes out")
+        return self.over(union(self.labels, announced))
+
+    def relabelled(self, mapping: Any) -> "Statistics":
+        """With classes renamed or merged. X'X does not depend on the labels, so it cannot lose a class's rows."""
+        kept, new = relabelled(self.labels, mapping)
+        if not kept.all() and (self.gram is not None or self.sample is not None):
+            raise ValueError(
+                f"class {self.labels[~kept][0].item()!r} cannot be dropped, since its rows are summed into X'X; fit "
+                "again without them, leave it out of classes= when predicting, or use SimplexClassifier"
+            )
+        labels, index = np.unique(new, return_inverse=True)
+        with on_device(self.sums):
+            shape, xp = (labels.size, self.sums.shape[1]), namespace(self.sums)
+            zeros = xp.zeros(shape, dtype=self.sums.dtype, device=device(self.sums))
+            sums = add_by_class(zeros, take_rows(self.sums, np.flatnonzero(kept)), index)
+        sample = self.sample and self.sample._replace(labels=new[positions(self.sample.labels, self.labels)])
+        return Statistics(labels, np.bincount(index, self.counts[kept]), sums, self.gram, sample)
 
     def full_gram(self) -> Array:
         """X'X; None if only the means are kept."""
         if self.sample is None:
             return self.gram
-        _require_gram(self.sums)
-        return self.sample.rows.T @ self.sample.rows
+        require_gram_memory(self.sums.shape[1], self.sums)
+        with on_device(self.sums):
+            return self.sample.rows.T @ self.sample.rows
 
     def __add__(self, other: "Statistics") -> "Statistics":
         require_same_device(other.sums, "the new data", self.sums, "the model")
@@ -61,7 +88,8 @@ class Statistics:
             total = Statistics(labels, ours.counts + theirs.counts, ours.sums + theirs.sums)
             if self.sample and other.sample and self.sample.scales.size + other.sample.scales.size < self.sums.shape[1]:
                 rows, scales, row_labels = zip(self.sample, other.sample, strict=True)
-                joined = Sample(namespace(self.sums).concat(rows), np.concat(scales), np.concat(row_labels))
+                every_label = np.concat(in_one_type(*row_labels))
+                joined = Sample(namespace(self.sums).concat(rows), np.concat(scales), every_label)
                 return replace(total, sample=joined)
             gram = self.full_gram()
             return total if gram is None else replace(total, gram=gram + other.full_gram())
@@ -86,7 +114,7 @@ def accumulate(
         counts, sums = np.zeros(labels.size), xp.zeros((labels.size, d), dtype=dtype, device=where)
         gram = sample = None
         if with_gram and n >= d:
-            _require_gram(sums)
+            require_gram_memory(d, X)
             gram = xp.zeros((d, d), dtype=dtype, device=where)
         # A chunk's product is added to a d x d matrix, which is negligible only if the chunk is taller than wide.
         for span in spans(n, d, X, least=2 * d if with_gram else 1):
@@ -97,7 +125,7 @@ def accumulate(
             factor = None if weights is None else to_device_of(scales[:, None], X)
             rows = rows if factor is None else rows * factor
             np.add.at(counts, index, 1.0 if weights is None else weights[part])
-            sums = _add_by_class(sums, rows if factor is None else rows * factor, index)
+            sums = add_by_class(sums, rows if factor is None else rows * factor, index)
             if gram is not None:
                 gram += rows.T @ rows
             elif with_gram:
@@ -117,14 +145,14 @@ def sum_of_squares(statistics: Statistics) -> Array:
     return 0.0 if statistics.gram is None else xp.linalg.trace(statistics.gram)
 
 
-def _require_gram(like: Array) -> None:
-    d = like.shape[1]
+def require_gram_memory(d: int, like: Array) -> None:
+    """Refuse a fit to d features whose X'X would not fit on the device of `like`."""
     require_memory(
         (3, d, d), 8, like, f"a fit holds three copies of X'X: reduce the {d:,} features, or use NearestMean"
     )
 
 
-def _add_by_class(sums: Array, rows: Array, index: np.ndarray) -> Array:
+def add_by_class(sums: Array, rows: Array, index: np.ndarray) -> Array:
     """sums[index] += rows, with repeats. The array API has no scatter-add, so each library's own is used."""
     xp = namespace(rows)
     if is_torch(rows):

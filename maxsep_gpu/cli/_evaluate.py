@@ -12,7 +12,7 @@ from .._core.labels import among, positions
 from .._core.rows import to_device_of
 from .._estimators.search import ESZSLCV
 from .._files.inputs import read_labels, read_matrix, spelt_like
-from .._solves.calibration import Contest, Curve, Trial, accuracy
+from .._solves.calibration import BestScores, Curve, Evaluation, accuracy
 from ..datasets import load_xlsa17
 from ._devices import stream
 from ._plot import draw
@@ -71,19 +71,19 @@ def _measure(model: Any, X: np.ndarray, y: np.ndarray, name: str, like: Array) -
     classes, is_seen = model.classes_, among(model.classes_, model.seen_classes_)
     truth = positions(spelt_like(y, classes), classes, "is not one of the model's classes")
     sides = [np.flatnonzero(side) for side in (is_seen, ~is_seen) if side.any()]
-    scorers = [model._scorer(X, classes[side] if sides[1:] else None, None) for side in sides]
+    scorers = [model.build_scorer(classes[side] if sides[1:] else None) for side in sides]
 
-    def contest(chunk: Array, _: slice) -> Contest:
+    def contest(chunk: Array, _: slice) -> BestScores:
         best = [[to_numpy(part)[:, 0] for part in scorer.best(chunk, 1)] for scorer in scorers]
-        return Contest(best[0][0].astype(float) - best[-1][0], best[0][1], best[-1][1])
+        return BestScores(best[0][0].astype(float) - best[-1][0], best[0][1], best[-1][1])
 
-    outcome = Contest.joined(list(stream(contest, X, name, like)))
+    outcome = BestScores.joined(list(stream(contest, X, name, like)))
     right, new = outcome.winners(sides[0], sides[-1]) == truth, ~is_seen[truth]
     measures, curve = {"accuracy": float(right.mean()), "per_class_accuracy": accuracy(truth, right)}, None
     if new.any():
         measures["zsl"] = accuracy(truth[new], (sides[-1][outcome.unseen] == truth)[new])
     if new.any() and not new.all():
-        trial = Trial(classes[truth], classes, is_seen)
+        trial = Evaluation(classes[truth], classes, is_seen)
         measures, curve = measures | trial.measures(outcome)._asdict(), trial.curve(outcome)
     return measures | {key: getattr(model, f"{key}_") for key in CHOICES if hasattr(model, f"{key}_")}, curve
 

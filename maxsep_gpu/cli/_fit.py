@@ -12,7 +12,7 @@ from .._estimators.eszsl import ESZSL
 from .._estimators.search import ESZSLCV
 from .._files.inputs import read_classes, read_labels, read_matrix, spelt_like
 from .._files.model import save
-from .._solves.eszsl import require_width
+from .._solves.eszsl import require_two_classes
 from .._solves.signatures import Signatures, as_signatures
 from .._solves.training import require_rows
 from ._devices import stream
@@ -36,7 +36,7 @@ def run(
     described = Signatures(distinct(y)) if vectors is None else as_signatures(vectors, like)
     y = spelt_like(y, described.labels)
     described.find(distinct(y))  # before the long read
-    require_width(described)
+    require_two_classes(described)
 
     model: Any
     if objective:

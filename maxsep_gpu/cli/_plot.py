@@ -41,7 +41,10 @@ def _draw_grid(axis: Any, model: Any) -> None:
     scores = 100 * model.cv_scores_
     axis.imshow(scores, origin="lower", aspect="auto", cmap="Blues")
     for (i, j), value in np.ndenumerate(scores):
-        chosen = (model.feature_ridges_[i], model.attribute_ridges_[j]) == model._solution.settings[:2]
+        chosen = (model.feature_ridges_[i], model.attribute_ridges_[j]) == (
+            model.feature_ridge_,
+            model.attribute_ridge_,
+        )
         colour = "white" if value > scores.min() + 0.6 * np.ptp(scores) else "black"
         box = {"fill": False, "edgecolor": "darkorange", "linewidth": 2} if chosen else None
         axis.text(j, i, f"{value:.1f}", ha="center", va="center", color=colour, fontsize=8, bbox=box)

@@ -25,7 +25,7 @@ def run(
     X = read_matrix(features)
     if model_file:
         model = load_model(model_file, X, features, like)
-        scorer = model._scorer(X, _named(classes, model.classes_), None)
+        scorer = model.build_scorer(_named(classes, model.classes_))
     else:
         candidates = Signatures(np.arange(X.shape[1] + 1))
         if prototypes:

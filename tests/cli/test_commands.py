@@ -15,8 +15,8 @@ import maxsep_gpu as ms
 from maxsep_gpu.cli import _devices, main
 
 from ..helpers import peak_bytes
-from ..learning.reference import close, problem
 from ..libraries import ON_GPU, need
+from ..problems import close, problem
 
 X, Y, S = problem(rows=90, seen=9, unseen=0)
 NAMES = np.array(["ant", "bee", "café", "dog, wild", "eel", "fox", "gnu", "hen", "ibis"])

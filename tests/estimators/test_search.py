@@ -7,7 +7,7 @@ from maxsep_gpu import ESZSL, ESZSLCV
 from maxsep_gpu._solves.folds import make_folds
 from maxsep_gpu.metrics import gzsl, per_class_accuracy
 
-from .reference import close, eszsl, problem
+from ..problems import close, eszsl, problem
 
 GRID = {"feature_ridges": [0.0, 10.0, 1e3], "attribute_ridges": [0.1, 30.0]}
 any_optimum = pytest.mark.filterwarnings("ignore:the best .* ridge")

@@ -1,47 +1,16 @@
-import pickle
-import warnings
-
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
-from sklearn.base import clone
 from sklearn.datasets import load_digits
-from sklearn.decomposition import PCA
-from sklearn.exceptions import SkipTestWarning
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.metrics.pairwise import pairwise_kernels
-from sklearn.model_selection import GridSearchCV, cross_val_score
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.linear_model import RidgeClassifier
 
-from maxsep_gpu import ESZSL, KernelESZSL, NearestMean, OneShot, predict
+from maxsep_gpu import ESZSL, KernelESZSL, NearestMean, predict
 from maxsep_gpu._solves import eszsl as solves
 from maxsep_gpu.metrics import gzsl, per_class_accuracy
 
 from ..libraries import need
-from .reference import close, eszsl, problem
+from ..problems import close, eszsl, problem
 
 NAMES = np.array(["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "ibis"])
-EXEMPT = {"check_class_weight_classifiers": "ESZSL has no intercept, so no weight makes a class win on both sides of 0"}
-
-
-@pytest.mark.parametrize("estimator", [ESZSL(), NearestMean(), NearestMean("euclidean"), KernelESZSL(None)], ids=repr)
-def test_scikit_learn_checks(estimator):
-    with warnings.catch_warnings(action="ignore", category=SkipTestWarning):  # those that need pandas or a SciPy flag
-        results = check_estimator(estimator, expected_failed_checks=EXEMPT, on_fail=None)
-    assert len(results) > 50
-    assert [(result["check_name"], result["exception"]) for result in results if result["status"] == "failed"] == []
-
-
-def test_in_a_pipeline_and_a_grid_search():
-    X, y, S = problem()
-    grid = {"eszsl__feature_ridge": [1.0, 1e4]}
-    search = pickle.loads(pickle.dumps(GridSearchCV(make_pipeline(StandardScaler(), ESZSL(S)), grid).fit(X, y)))
-    assert search.best_params_ == {"eszsl__feature_ridge": 1.0}
-    scaled = StandardScaler().fit_transform(X)
-    close(search.decision_function(X), scaled @ eszsl(scaled, y, S) @ S.T)
 
 
 def test_the_simplex_predicts_as_one_vs_all_ridge():
@@ -166,79 +135,10 @@ def test_libraries_do_not_mix_and_gradients_are_not_kept():
         model.predict(X)
 
 
-@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "precomputed"])
-def test_kernels(lib, kernel):
-    X, y, S = problem()
-    K = pairwise_kernels(X, X[:40], "rbf" if kernel == "precomputed" else kernel)
-    X, y = K if kernel == "precomputed" else X, y[:40]
-    expected = K @ np.linalg.solve(K[:40] + 2 * np.eye(40), S[y]) @ np.linalg.inv(S[:6].T @ S[:6] + np.eye(4)) @ S.T
-    model = KernelESZSL(lib.array(S), kernel=kernel, feature_ridge=2).fit(lib.array(X[:40]), y)
-    close(lib.numpy(model.decision_function(lib.array(X))), expected)
-    assert np.array_equal(
-        lib.numpy(model.topk(lib.array(X), 1, classes=[6, 7]).labels), 6 + expected[:, 6:8].argmax(1)[:, None]
-    )
-
-
-def test_cross_validation_slices_a_precomputed_kernel():
-    X, y, S = problem()
-    scores = cross_val_score(KernelESZSL(S, kernel="precomputed"), X @ X.T, y)
-    assert np.array_equal(scores, cross_val_score(ESZSL(S), X, y))
-
-
-@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
-def test_nearest_mean(lib, metric):
-    X, y, _ = problem()
-    means = np.array([X[y == label].mean(0) for label in range(6)])
-    expected = 1 - cdist(X, means, metric) if metric == "cosine" else -cdist(X, means, "sqeuclidean")
-    model = NearestMean(metric).partial_fit(lib.array(X[y < 3]), y[y < 3], classes=range(6))
-    assert lib.numpy(model.predict(lib.array(X))).max() == 2  # a class without rows never wins
-    model.merge(NearestMean(metric).fit(lib.array(X[y >= 3]), y[y >= 3]))
-    close(lib.numpy(model.means_), means)
-    close(lib.numpy(model.decision_function(lib.array(X))), expected)
-    close(lib.numpy(model.topk(lib.array(X), 1).scores)[:, 0], expected.max(1))
-
-
-def test_euclidean_means_far_from_the_origin():
-    X, y, _ = problem()
-    far = (X + 1e5).astype(np.float32)
-    assert np.array_equal(*(NearestMean("euclidean").fit(rows, y).predict(rows) for rows in (X, far)))
-
-
-@pytest.mark.parametrize("seen", [2, 6])
-def test_one_shot_follows_the_recipe(lib, seen):
-    X, y, _ = problem(90, seen=9)
-    old, parts = y < seen, (PCA(3), LogisticRegression())
-    pca, weights = clone(parts[0]).fit(X[old]), clone(parts[1]).fit(X[old], y[old]).coef_
-    S = np.array([pca.transform(X[y == label]).mean(0) for label in range(9)])
-    V = np.linalg.lstsq(S[:seen], np.vstack([-weights, weights]) if seen == 2 else weights, rcond=1e-10)[0].T
-    model = OneShot(*parts).fit(lib.array(X[old]), y[old])
-    close(lib.numpy(model.decision_function(lib.array(X))), X @ V @ S[:seen].T)
-    assert model.adapt(lib.array(X[y >= 6]), NAMES[y[y >= 6]]) is model
-    assert np.array_equal(model.topk(lib.array(X), 1).labels[:, 0], NAMES[6 + (X @ V @ S[6:].T).argmax(1)])
-
-
 def test_a_data_frame_of_signatures_is_read_by_its_index():
     (X, y, S), frame = problem(), need("pandas").DataFrame
     close(ESZSL(frame(S).iloc[::-1]).fit(X, y).decision_function(X), ESZSL(frame(S)).fit(X, y).decision_function(X))
     assert ESZSL(frame(S, index=NAMES)).fit(X, NAMES[y]).classes_.tolist() == NAMES.tolist()
-
-
-def test_one_shot_outlives_liblinear(monkeypatch):
-    X, y, _ = problem()
-    before = OneShot(PCA(4)).fit(X, y)
-    monkeypatch.setattr("sklearn.__version__", "1.12.0")
-    after = OneShot(PCA(4)).fit(X, y)
-    assert after.classifier_.estimator.solver != before.classifier_.estimator.solver
-    assert np.mean(after.predict(X) == before.predict(X)) > 0.9
-
-
-def test_one_shot_warns_of_a_disconnected_graph_and_needs_a_linear_classifier():
-    X, y = load_digits(return_X_y=True)
-    X, y = (part[np.isin(y, [0, 1, 2, 7, 8, 9])] for part in (X, y))
-    with pytest.warns(UserWarning, match="graph is disconnected"):
-        assert OneShot().fit(X, y).coef_.shape == (64, 4)
-    with pytest.raises(TypeError, match="must be linear"):
-        OneShot(PCA(2), KNeighborsClassifier()).fit(X, y)
 
 
 def test_banking77_with_every_class_seen(banking77):

@@ -13,7 +13,7 @@ from sklearn.model_selection import GroupKFold
 from maxsep_gpu import ESZSL, ESZSLCV, KernelESZSL, NearestMean, OneShot, load, save
 
 from ..helpers import damaged
-from .reference import close
+from ..problems import close
 
 # Written by format version 1 from `models()`. Never regenerate them: every later version must load these bytes.
 KEPT = Path(__file__).parent / "models"

@@ -9,7 +9,7 @@ import maxsep_gpu
 from maxsep_gpu import ESZSL, ESZSLCV, NearestMean, cross_entropy, predict, topk
 
 from ..libraries import ON_GPU, need
-from .reference import close, problem
+from ..problems import close, problem
 
 da = need("dask.array")
 distributed = need("distributed")

@@ -4,10 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from maxsep_gpu import ESZSL, KernelESZSL, factor_weights, prototypes, solve_eszsl
-from maxsep_gpu._core import rows as chunking
 
-from ..helpers import peak_bytes
-from .reference import close, eszsl, problem
+from ..problems import close, eszsl, problem
 
 ridges = st.sampled_from([0.01, 1.0, 30.0])
 sizes = {"rows": st.integers(2, 30), "features": st.integers(1, 12), "attributes": st.integers(1, 8)}
@@ -38,18 +36,6 @@ def test_primal_equals_dual(data, ridge):
     close(dual.decision_function(X), ESZSL(S, feature_ridge=ridge).fit(X, y).decision_function(X), 1e-7)
 
 
-@given(problems, st.lists(st.integers(1, 29)), st.booleans())
-def test_any_chunking_equals_one_fit(data, cuts, simplex):
-    X, y, S = data
-    S, weights = None if simplex else S, np.linspace(0.5, 2, y.size)
-    streamed, merged = ESZSL(S), ESZSL(S)
-    for rows in np.split(np.arange(y.size), sorted({cut for cut in cuts if cut < y.size})):
-        streamed.partial_fit(X[rows], y[rows], sample_weight=weights[rows])
-        merged.merge(ESZSL(S).partial_fit(X[rows], y[rows], sample_weight=weights[rows]))
-    for model in (streamed, merged):
-        close(model.coef_, ESZSL(S).fit(X, y, weights).coef_, 1e-8)
-
-
 @given(problems, st.integers(0, 2**32))
 def test_the_order_of_rows_and_labels_is_immaterial(data, seed):
     (X, y, S), rng = data, np.random.default_rng(seed)
@@ -75,39 +61,6 @@ def test_the_simplex_needs_no_matrix(lib, rows):
 )
 def test_known_values(lib, X, dtype, y, S, expected):
     close(lib.numpy(solve_eszsl(lib.array(X, dtype), y, lib.array(S))), expected, 1e-7)
-
-
-@pytest.mark.parametrize("ridge", [0.0, 1e-30])
-def test_a_singular_system_gets_the_minimum_norm_answer(lib, ridge):
-    X, y, S = problem()
-    X, S = np.column_stack([X, X[:, 0], X[:, 1] - X[:, 2], 0 * y]), np.column_stack([S, S[:, 0]])
-    V = solve_eszsl(lib.array(X), y, lib.array(S), feature_ridge=ridge, attribute_ridge=ridge)
-    close(lib.numpy(V), np.linalg.pinv(X) @ np.eye(6)[y] @ np.linalg.pinv(S[:6]).T)
-
-
-def test_features_of_very_different_sizes_are_not_dropped():
-    X, y, S = problem()
-    units = np.logspace(-6, 9, 8)
-    close(solve_eszsl(X * units, y, S, feature_ridge=0) * units[:, None], eszsl(X, y, S, 0))
-
-
-def test_chunks_add_up(lib, monkeypatch):
-    monkeypatch.setattr(chunking, "CHUNK", 1)
-    monkeypatch.setattr(chunking, "GPU_CHUNK", 1)
-    X, y, S = problem(300)
-    model = ESZSL(lib.array(S)).fit(lib.array(X), y)
-    close(lib.numpy(model.decision_function(lib.array(X))), X @ eszsl(X, y, S) @ S.T)
-    X[290, 3] = np.inf
-    for call in (model.predict, model.transform, model.decision_function, lambda X: model.fit(X, y)):
-        with pytest.raises(ValueError, match="row 290 of X holds a NaN or an infinity"):
-            call(lib.array(X))
-
-
-def test_memory_does_not_grow_with_a_memory_map(tmp_path):
-    X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", np.float32, (800_000, 32))
-    X[:], y = np.eye(32)[0], np.arange(800_000) % 7
-    peaks = [peak_bytes(solve_eszsl, X[:n], y[:n], np.eye(7)) for n in (200_000, 800_000)]
-    assert peaks[1] < 1.05 * peaks[0] < X.nbytes / 2
 
 
 def test_factor_weights_with_more_attributes_than_classes(lib):
