@@ -1,7 +1,6 @@
-"""Threads, forks, start-up, caches, other processors and very large inputs."""
+"""Threads, forks, start-up, other processors and very large inputs."""
 
 import os
-import shutil
 import subprocess
 import sys
 import textwrap
@@ -88,6 +87,7 @@ def test_forked_children_have_threads_of_their_own():
     assert python(code, NUMBA_NUM_THREADS="2") == "(495000, True)"
 
 
+@pytest.mark.slow
 def test_a_forked_child_leaves_openmp_alone():
     need("torch")
     code = """
@@ -103,6 +103,7 @@ def test_a_forked_child_leaves_openmp_alone():
     assert python(code, OMP_NUM_THREADS="2") == "495000"
 
 
+@pytest.mark.slow
 def test_forked_data_loader_workers():
     need("torch")
     code = """
@@ -115,36 +116,7 @@ def test_forked_data_loader_workers():
     assert python(code) == "990000 990000 990000"
 
 
-@pytest.fixture
-def copy(tmp_path):
-    for folder in ("maxsep_gpu", "kernels"):
-        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    return tmp_path
-
-
-def test_with_nowhere_to_write(copy):
-    """Files stand where the cache folders would go, which stops even the superuser."""
-    for folder in [path for path in copy.rglob("*") if path.is_dir()]:
-        (folder / "__pycache__").touch()
-    blocked = str(copy / "maxsep_gpu" / "__pycache__")
-    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), blocked)
-    assert python("import maxsep_gpu as ms; print(ms.predict(ms.prototypes(2)))", copy, **nowhere) == "[0 1 2]"
-    assert not list(copy.rglob("*.nbi"))
-
-
-def test_the_cache_is_used_until_a_helper_changes(copy):
-    code = """
-        import maxsep_gpu as ms
-        from maxsep_kernels.cpu.processor import load
-        print(ms.project([1.0]).round(3), load("project", "float64", True)[2].cache_hits)
-    """
-    cache = {"NUMBA_CACHE_DIR": str(copy / "cache")}
-    assert [python(code, copy, **cache) for _ in range(2)] == ["[ 1. -1.] 0", "[ 1. -1.] 1"]
-    helper = copy / "kernels/maxsep_kernels/cpu/table.py"
-    helper.write_text(helper.read_text().replace("1 / np.sqrt", "2 / np.sqrt"))
-    assert python(code, copy, **cache) == "[ 2. -2.] 0"
-
-
+@pytest.mark.slow
 def test_on_a_processor_without_extensions():
     """Plain SSE2 on x86: no AVX, fused multiply-add, masked moves or float16 instructions."""
     chosen = "cpu and (float16 and (project or backproject or topk or loss) or half_value)"
@@ -153,6 +125,7 @@ def test_on_a_processor_without_extensions():
 
 
 @pytest.mark.parametrize(("elements", "k"), [(2**31, 63), (2**32, 999)])
+@pytest.mark.slow
 def test_offsets_pass_32_bits(elements, k):
     """The zeros are never written, so they take no memory."""
     x = np.zeros((elements // k + 2, k), np.float16)

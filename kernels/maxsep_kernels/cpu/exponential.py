@@ -10,10 +10,10 @@ from numba.extending import intrinsic
 from .sizes import LANES
 from .vector import FLAGS, constant
 
-FORMATS = {32: (23, 127), 64: (52, 1023)}  # the mantissa's bits and the exponent's bias
-EXP_TERMS, LOG_TERMS = {32: 7, 64: 13}, {32: 5, 64: 10}  # of the Taylor series, to reach rounding error
-CUTOFF = {32: -64.0, 64: -600.0}  # exp is 0 below: early enough that no later product is subnormal, which is slow
-LN2_HIGH = 0.693359375  # few bits, so that its product with n is exact
+FORMATS = {32: (23, 127), 64: (52, 1023)}  # For each float width, the mantissa's bits and the exponent's bias.
+EXP_TERMS, LOG_TERMS = {32: 7, 64: 13}, {32: 5, 64: 10}  # Series terms that reach rounding error.
+CUTOFF = {32: -64.0, 64: -600.0}  # Below this exp returns 0, so that no later product is a slow subnormal.
+LN2_HIGH = 0.693359375  # The leading bits of ln(2): few enough that the product with n is exact.
 LN2_LOW = -2.1219444005469058277e-4
 
 
@@ -38,7 +38,7 @@ def exp(_: Any, value: Any) -> Any:
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
         x, real, integer = args[0], args[0].type.element, ir.IntType(width)
-        magic = 1.5 * 2**mantissa + bias  # adding it rounds, and leaves n + bias in the lowest bits
+        magic = 1.5 * 2**mantissa + bias  # Adding this rounds, and leaves n + bias in the lowest bits.
         rounded = _fma(builder, x, 1 / math.log(2), magic)
         n = builder.fsub(rounded, constant(real, magic))
         r = _fma(builder, n, -LN2_LOW, _fma(builder, n, -LN2_HIGH, x))

@@ -1,4 +1,4 @@
-"""Log-sum-exp and cross-entropy, and their gradient, without the logits ever leaving the cache."""
+"""Log-sum-exp, cross-entropy and their gradient for long rows. The logits never leave the cache."""
 
 import math
 
@@ -41,15 +41,15 @@ from ..scalars import (
 from .exponential import exp
 from .memory import load, scratch, store
 from .sizes import LANES, TILE
-from .tiles import last_tile, locate, read, report_total, scan_tile, sum_terms, unscan_tile, write
-from .vector import Lanes, below, lane_max, lane_numbers, lane_sum, minimum, splat, where
+from .tiles import backproject_tile, last_tile_start, read, record_chunk_total, scan_tile, sum_terms, work_item, write
+from .vector import Lanes, lane_max, lane_numbers, lane_sum, lanes_below, minimum, splat, where
 
 
 def loss(arguments: Pointer, first: int, last: int, task: int) -> None:
     scan, target = arguments[0]
     tile = scratch(real(scan.x, 0))
     for item in range(first, last):
-        at = locate(scan, item)
+        at = work_item(scan, item)
         label = label_of(target, at.row)
         carry, exps, weighted, mass = (0.0, 0.0), 0.0, 0.0, 0.0
         top, picked = real(scan.x, -np.inf), real(scan.x, 0)
@@ -69,18 +69,18 @@ def loss(arguments: Pointer, first: int, last: int, task: int) -> None:
                 products = weights = splat(real(scan.x, 0))
                 for j in range(0, count, LANES):
                     weight = class_weights(scan, target, start + j, count - j)
-                    products += where(below(count - j), weight * load(tile, j), 0)
+                    products += where(lanes_below(count - j), weight * load(tile, j), 0)
                     weights += weight
                 weighted, mass = weighted + lane_sum(products), mass + lane_sum(weights)
         if scan.chunks == 1:
-            settle(scan, target, at.row, rounded(scan, top, exps, picked, weighted, mass), carry)
+            settle(scan, target, at.row, softmax_record(scan, top, exps, picked, weighted, mass), carry)
         else:
-            report_total(scan, item, at, carry)
-            keep_part(target, item, rounded(scan, top, exps, picked, weighted, mass))
+            record_chunk_total(scan, item, at, carry)
+            keep_part(target, item, softmax_record(scan, top, exps, picked, weighted, mass))
 
 
 def finish(arguments: Pointer, first: int, last: int, task: int) -> None:
-    """Merge the chunks of each row, each lowered by the carry that it lacked."""
+    """Merge the chunks of each split row, lowering each chunk's logits by the total of the chunks before it."""
     scan, target = arguments[0]
     for row in range(first, last):
         label = label_of(target, row)
@@ -97,7 +97,7 @@ def finish(arguments: Pointer, first: int, last: int, task: int) -> None:
             mass += target.parts[part + MASS]
             if label // scan.chunk == chunk:
                 picked = real(scan.x, target.parts[part + PICKED] - shift)
-        settle(scan, target, row, rounded(scan, top, exps, picked, weighted, mass), (0.0, 0.0))
+        settle(scan, target, row, softmax_record(scan, top, exps, picked, weighted, mass), (0.0, 0.0))
 
 
 def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
@@ -105,7 +105,7 @@ def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
     scan, target, out = arguments[0]
     tile, zero = scratch(real(scan.x, 0)), real(scan.x, 0)
     for item in range(first, last):
-        at = locate(scan, item)
+        at = work_item(scan, item)
         state, origin = at.row * STATE, at.row * scan.width
         label, top = label_of(target, at.row), target.state[state + TOP]
         factor, spread, pull = gradient_terms(scan, target, out.upstream, at.row)
@@ -114,10 +114,10 @@ def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
         if scan.chunks > 1:
             carry = (scan.sums[item * SUMS + BEFORE], scan.sums[item * SUMS + TOTAL])
             after = (out.sums[item * SUMS + AFTER], 0.0)
-        if scan.normalize:  # the part of the gradient along x, which a cosine does not feel
+        if scan.normalize:  # The gradient of a cosine is orthogonal to x, so its part along x is removed below.
             radial = real(scan.x, out.sums[item * SUMS + SQUARES] * (at.scale / scan.gain))
 
-        for start in range(last_tile(at), at.begin - 1, -TILE):
+        for start in range(last_tile_start(at), at.begin - 1, -TILE):
             stop = min(start + TILE, at.end)
             carry = (0.0, 0.0) if start == 0 else accumulate(carry, -sum_terms(scan, at.row, start, stop, tile))
             scan_tile(scan, at, start, carry, tile)
@@ -140,10 +140,14 @@ def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
                 continue
             if scan.classes > scan.width and not scan.normalize:
                 to_x = advance(out.x, origin + start)
-                after = accumulate(after, unscan_tile(scan, start, stop - start, after, at.scale, tile, to_x, tile))
+                after = accumulate(
+                    after, backproject_tile(scan, start, stop - start, after, at.scale, tile, to_x, tile)
+                )
                 continue
             if scan.classes > scan.width:
-                after = accumulate(after, unscan_tile(scan, start, stop - start, after, at.scale, tile, tile, tile))
+                after = accumulate(
+                    after, backproject_tile(scan, start, stop - start, after, at.scale, tile, tile, tile)
+                )
             stop = min(stop, scan.width)
             for j in range(start, stop, LANES):
                 dx = load(tile, j - start) if scan.classes > scan.width else load(tile, j - start) * at.scale
@@ -158,9 +162,9 @@ def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
 def class_weights(scan: Scan, target: Loss, j: int, count: int) -> Lanes:
     if present(target.weight):
         return read(target.weight, j, count)
-    return where(below(count), splat(real(scan.x, 1)), 0)
+    return where(lanes_below(count), splat(real(scan.x, 1)), 0)
 
 
 @inline
-def rounded(scan: Scan, top: Real, exps: float, picked: Real, weighted: float, mass: float) -> Softmax:
+def softmax_record(scan: Scan, top: Real, exps: float, picked: Real, weighted: float, mass: float) -> Softmax:
     return Softmax(top, real(scan.x, exps), picked, real(scan.x, weighted), real(scan.x, mass))

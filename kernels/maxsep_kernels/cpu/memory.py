@@ -9,14 +9,15 @@ from numba.extending import intrinsic
 
 from ..scalars import computed
 from .halves import narrow, widen
-from .sizes import LANES, SHORT
-from .vector import I32, Vector, call, first_lanes
+from .sizes import LANES, MAX_SHORT_ROW
+from .vector import I32, Vector, call, fence, first_lanes
 
-ROOM = LANES * (SHORT + 4)  # a vector for each class of short rows, with a margin; or a tile and its coefficients
+# Enough for one vector per class of a short row, with a margin; or for a tile followed by its coefficients.
+SCRATCH_SIZE = LANES * (MAX_SHORT_ROW + 4)
 
 
 def _address(context: Any, builder: Any, pointer: Any, args: Any) -> tuple[Any, Any, int]:
-    """The address of element args[1], the LLVM type of the vector there, and its alignment."""
+    """Return the address of element args[1], the LLVM type of the vector there, and its alignment."""
     vector = ir.VectorType(context.get_data_type(pointer.dtype), LANES)
     return builder.bitcast(builder.gep(args[0], [args[1]]), vector.as_pointer()), vector, pointer.dtype.bitwidth // 8
 
@@ -36,8 +37,8 @@ def load(_: Any, pointer: Any, at: Any) -> Any:
 
 
 @intrinsic
-def load_first(_: Any, pointer: Any, at: Any, count: Any) -> Any:
-    """Zeros from lane `count` on, where no memory is touched."""
+def load_masked(_: Any, pointer: Any, at: Any, count: Any) -> Any:
+    """Load `count` elements and fill the other lanes with zeros, without touching the memory behind them."""
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
         address, vector, align = _address(context, builder, pointer, args)
@@ -53,15 +54,16 @@ def store(_: Any, pointer: Any, at: Any, value: Any) -> Any:
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
         address, _vector, align = _address(context, builder, pointer, args)
         value = args[2]
-        if pointer.dtype in types.real_domain:  # or LLVM turns a load, select and store into a slow masked store
-            value = call(builder, f"llvm.arithmetic.fence.v{LANES}f{pointer.dtype.bitwidth}", value.type, value)
+        if pointer.dtype in types.real_domain:
+            # Without the fence, LLVM turns a load, select and store into a slow masked store.
+            value = fence(builder, value, pointer.dtype)
         builder.store(narrow(context, builder, value, pointer.dtype), address, align=align)
 
     return types.void(pointer, types.int64, Vector(computed(pointer))), codegen
 
 
 @intrinsic
-def store_first(_: Any, pointer: Any, at: Any, value: Any, count: Any) -> Any:
+def store_masked(_: Any, pointer: Any, at: Any, value: Any, count: Any) -> Any:
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
         address, _vector, align = _address(context, builder, pointer, args)
         mask, stored = first_lanes(context, builder, args[3], count), narrow(context, builder, args[2], pointer.dtype)
@@ -72,7 +74,7 @@ def store_first(_: Any, pointer: Any, at: Any, value: Any, count: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, pointer: Any, at: Any) -> Any:
-    """A hint, harmless at any address."""
+    """Start bringing an element into the cache. Any address is safe, even one outside the array."""
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
         address = builder.bitcast(builder.gep(args[0], [args[1]]), cgutils.voidptr_t)
@@ -83,11 +85,17 @@ def prefetch(_: Any, pointer: Any, at: Any) -> Any:
 
 @intrinsic
 def scratch(_: Any, like: Any) -> Any:
-    """Room on the stack for ROOM numbers of the type of `like`."""
+    """Allocate SCRATCH_SIZE numbers of the type of `like` on the stack."""
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        room = cgutils.alloca_once(builder, context.get_data_type(like), size=ROOM)
-        room.align = 64
-        return room
+        buffer = cgutils.alloca_once(builder, context.get_data_type(like), size=SCRATCH_SIZE)
+        buffer.align = 64
+        return buffer
 
     return types.CPointer(like)(like), codegen
+
+
+@intrinsic
+def reinterpret(_: Any, like: Any, pointer: Any) -> Any:
+    """Return the address of `pointer`, with the element type of `like`."""
+    return like(like, pointer), lambda context, builder, sig, args: builder.bitcast(args[1], args[0].type)

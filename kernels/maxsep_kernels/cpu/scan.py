@@ -1,46 +1,62 @@
-"""The kernels that write whole rows, and the two that prepare split rows.
+"""The kernels that write out long rows, and the two that sum the chunks of split rows for other kernels.
 
 Like every CPU kernel, each takes a pointer to its arguments, a range of work items, and the number of its task.
 """
 
 from ..contract import AFTER, BEFORE, SQUARES, SUMS, TOTAL
-from ..scalars import Pointer, accumulate, advance, real, shift_winners
+from ..scalars import Pointer, accumulate, advance, present, real, shift_winners
 from .memory import scratch
 from .sizes import TILE
-from .tiles import last_tile, locate, scan_tile, span, sum_squares, sum_terms, unscan_tile, write_tile
+from .tiles import (
+    backproject_tile,
+    copy_tile,
+    item_range,
+    last_tile_start,
+    scan_into,
+    scan_tile,
+    sum_squares,
+    sum_terms,
+    work_item,
+)
 
 
 def project(arguments: Pointer, first: int, last: int, task: int) -> None:
     scan, out = arguments[0]
     tile = scratch(real(scan.x, 0))
-    row, _, end = span(scan, last - 1)
-    limit = row * scan.classes + end  # what a store spills below this is overwritten by this task
+    row, _, end = item_range(scan, last - 1)
+    limit = row * scan.classes + end  # A store may overshoot up to here, since this task writes those elements later.
     for item in range(first, last):
-        at = locate(scan, item)
+        at = work_item(scan, item)
         carry = (scan.sums[item * SUMS + BEFORE] if scan.chunks > 1 else 0.0, 0.0)
         for start in range(at.begin, at.end, TILE):
-            carry = accumulate(carry, scan_tile(scan, at, start, carry, tile)[1])
             to = at.row * scan.classes + start
-            write_tile(tile, min(TILE, at.end - start), advance(out.values, to), limit - to)
+            if to + TILE <= limit and not present(scan.bias):  # Adding a bias needs the logits in full precision.
+                total = scan_into(scan, at, start, carry, advance(out.values, to), tile)[1]
+            else:
+                total = scan_tile(scan, at, start, carry, tile)[1]
+                copy_tile(tile, min(TILE, at.end - start), advance(out.values, to), limit - to)
+            carry = accumulate(carry, total)
 
 
 def backproject(arguments: Pointer, first: int, last: int, task: int) -> None:
     scan, out = arguments[0]
     tile = scratch(real(scan.x, 0))
     for item in range(first, last):
-        at = locate(scan, item)
+        at = work_item(scan, item)
         carry = (scan.sums[item * SUMS + AFTER] if scan.chunks > 1 else 0.0, 0.0)
-        for start in range(last_tile(at), at.begin - 1, -TILE):
+        for start in range(last_tile_start(at), at.begin - 1, -TILE):
             w, g = advance(scan.x, at.row * scan.width + start), advance(out.values, at.row * (scan.width - 1) + start)
-            carry = accumulate(carry, unscan_tile(scan, start, min(TILE, at.end - start), carry, at.scale, w, g, tile))
+            carry = accumulate(
+                carry, backproject_tile(scan, start, min(TILE, at.end - start), carry, at.scale, w, g, tile)
+            )
 
 
 def totals(arguments: Pointer, first: int, last: int, task: int) -> None:
-    """Each chunk's sum of terms (of its plain entries, if the rows are not features) and of squares."""
+    """Record each chunk's sum of terms and sum of squares. If the rows are scores, the terms are their entries."""
     (scan,) = arguments[0]
     tile = scratch(real(scan.x, 0))
     for item in range(first, last):
-        row, begin, end = span(scan, item)
+        row, begin, end = item_range(scan, item)
         carry, squares, end = (0.0, 0.0), (0.0, 0.0), min(end, scan.width)
         for start in range(begin, end, TILE):
             stop = min(start + TILE, end)
@@ -52,7 +68,7 @@ def totals(arguments: Pointer, first: int, last: int, task: int) -> None:
 
 
 def offsets(arguments: Pointer, first: int, last: int, task: int) -> None:
-    """Sum the chunks' totals in both directions. Winners, if given, get the carry that their chunk lacked."""
+    """Sum each row's chunk totals in both directions, and lower each chunk's best logits by the total before it."""
     scan, best = arguments[0]
     for row in range(first, last):
         begin, end = row * scan.chunks, (row + 1) * scan.chunks

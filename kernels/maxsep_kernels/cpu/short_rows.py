@@ -1,6 +1,7 @@
-"""The kernels for short rows. Each lane takes a row, so a scan is a plain loop and no cost is paid row by row.
+"""The kernels for short rows. Each lane holds one row, so the scan is a plain loop with no overhead per row.
 
-A *group* is LANES rows, fewer at the end; its *columns* are a vector for each class.
+A *group* is LANES consecutive rows, or fewer at the end of a task. It is transposed into *columns*: one vector for each
+class, kept on the stack. The symbols m and t (a *term*) are those of `contract.Scan`.
 """
 
 import numpy as np
@@ -8,163 +9,212 @@ import numpy as np
 from ..contract import FACTOR, STATE, TOP, Best, Scan
 from ..scalars import Pointer, advance, gradient_terms, inline, label_of, label_weight, present, real, source
 from .exponential import exp, log
-from .memory import load, scratch, store
-from .sizes import LANES, RUN
-from .table import TABLED, table
-from .tiles import read, read_tile, write, write_tile
+from .memory import load, prefetch, reinterpret, scratch, store
+from .sizes import LANES, PARTIAL_SUM_TERMS, PREFETCH_DISTANCE
+from .table import TABLE_SIZE, coefficient_table
+from .tiles import read, write
 from .transpose import lanes_to_rows, rows_to_lanes
-from .vector import Lanes, below, bits, doubles, integers, lane_sum, like, maximum, minimum, splat, sqrt, where
+from .vector import (
+    Lanes,
+    do_not_unroll,
+    lane_sum,
+    lanes_below,
+    mask_bits,
+    maximum,
+    minimum,
+    round_like,
+    splat,
+    sqrt,
+    to_float64,
+    to_int64,
+    where,
+)
 
 
 @inline
-def read_group(scan: Scan, row: int, count: int, spare: Pointer, columns: Pointer) -> None:
-    read_tile(advance(scan.x, row * scan.width), count * scan.width, spare)
-    for j in range(0, scan.width, 4):
-        rows_to_lanes(advance(spare, j), scan.width, advance(columns, j * LANES))
+def prefetch_next_group(rows: Pointer, width: int, column: int) -> None:
+    """Prefetch as much of a later group as four columns take up, so that the requests are spread over the loop."""
+    for j in range(4):
+        prefetch(rows, LANES * (width + column + j) + PREFETCH_DISTANCE)
 
 
 @inline
-def in_row_order(columns: Pointer, width: int, rows: Pointer) -> None:
-    """The last columns go first: what they spill into the next row is then overwritten."""
-    for j in range((width - 1) & -4, -1, -4):
-        lanes_to_rows(advance(columns, j * LANES), advance(rows, j), width)
+def fits_before(row: int, width: int, end: int) -> bool:
+    """Whether a whole group, and the three elements by which a transpose may overshoot, lie before row `end`."""
+    return (row + LANES) * width + 3 <= end * width
 
 
 @inline
-def write_group(columns: Pointer, width: int, row: int, count: int, spare: Pointer, out: Pointer) -> None:
-    in_row_order(columns, width, spare)
-    write_tile(spare, count * width, advance(out, row * width), count * width)
+def read_group(scan: Scan, row: int, count: int, buffer: Pointer, columns: Pointer) -> None:
+    """Transpose a group into `columns`. At the end of the array it is first copied, so that no read passes that end."""
+    rows = advance(scan.x, row * scan.width)
+    if not fits_before(row, scan.width, scan.rows):
+        copy = reinterpret(rows, buffer)
+        for i in range(count * scan.width):
+            copy[i] = rows[i]
+        rows = copy
+    j = 0
+    while j < scan.width:
+        do_not_unroll()
+        prefetch_next_group(rows, scan.width, j)
+        rows_to_lanes(advance(rows, j), scan.width, advance(columns, j * LANES))
+        j += 4
 
 
 @inline
-def scales(scan: Scan, columns: Pointer) -> Lanes:
-    """Each row's factor on its scan."""
+def columns_to_rows(columns: Pointer, width: int, rows: Pointer) -> None:
+    """Transpose a whole group. The last step overlaps the one before it, so as not to overwrite the next row."""
+    j = 0
+    while j < width:
+        do_not_unroll()
+        prefetch_next_group(rows, width, j)
+        first = max(0, min(j, width - 4))
+        lanes_to_rows(advance(columns, first * LANES), advance(rows, first), width)
+        j += 4
+
+
+@inline
+def write_group(columns: Pointer, width: int, row: int, last: int, buffer: Pointer, out: Pointer) -> None:
+    """Write a group to `out`. Rows from `last` on belong to another task, so near them it goes through `buffer`."""
+    rows, copy, direct = advance(out, row * width), reinterpret(out, buffer), fits_before(row, width, last)
+    columns_to_rows(columns, width, rows if direct else copy)
+    if not direct:
+        for i in range(min(LANES, last - row) * width):
+            rows[i] = copy[i]
+
+
+@inline
+def row_scales(scan: Scan, columns: Pointer) -> Lanes:
+    """Return the factor by which each row's scan is multiplied."""
     gain = splat(real(scan.x, scan.gain))
     if not scan.normalize:
         return gain
     squares = splat(0.0)
     for j in range(scan.width):
-        x = doubles(load(columns, j * LANES))
+        x = to_float64(load(columns, j * LANES))
         squares += x * x
-    return like(gain, where(squares == 0, 0, scan.gain / sqrt(squares) + squares * 0))  # NaN if the norm overflowed
+    # Adding squares * 0 turns a norm that overflowed into NaN.
+    return round_like(gain, where(squares == 0, 0, scan.gain / sqrt(squares) + squares * 0))
 
 
 @inline
 def scan_group(scan: Scan, scale: Lanes, columns: Pointer, logits: Pointer) -> Lanes:
-    """Turn columns into logits, perhaps in place. Returns a number that is finite for each row that is."""
-    k, run = scan.width, splat(real(scan.x, 0))
+    """Turn `columns` into `logits`, which may be the same memory. The result is finite where the row is finite."""
+    k, running = scan.width, splat(real(scan.x, 0))
     if scan.classes > k:
-        b = advance(table(columns), TABLED - k)
-        for start in range(0, k, RUN):
-            part, shift, m = splat(real(scan.x, 0)), run * scale, splat(real(scan.x, k - start))
-            for j in range(start, min(start + RUN, k)):
+        b = advance(coefficient_table(columns), TABLE_SIZE - k)
+        for start in range(0, k, PARTIAL_SUM_TERMS):
+            partial, shift, m = splat(real(scan.x, 0)), running * scale, splat(real(scan.x, k - start))
+            for j in range(start, min(start + PARTIAL_SUM_TERMS, k)):
+                do_not_unroll()
                 term = load(columns, j * LANES) * b[j]
-                store(logits, j * LANES, (term * m - part) * scale - shift)
-                part, m = part + term, m - 1
-            run += part
-        store(logits, k * LANES, (0 - run) * scale)
+                store(logits, j * LANES, (term * m - partial) * scale - shift)
+                partial, m = partial + term, m - 1
+            running += partial
+        store(logits, k * LANES, (0 - running) * scale)
     else:
         for j in range(k):
-            run += load(columns, j * LANES) * 0
+            running += load(columns, j * LANES) * 0
             store(logits, j * LANES, load(columns, j * LANES) * scale)
     if present(scan.bias):
         for j in range(scan.classes):
             store(logits, j * LANES, load(logits, j * LANES) + scan.bias[j])
-    return run * scale
+    return running * scale
 
 
 @inline
-def score_group(scan: Scan, row: int, count: int, spare: Pointer, logits: Pointer) -> Lanes:
-    read_group(scan, row, count, spare, logits)
-    return scan_group(scan, scales(scan, logits), logits, logits)
+def score_group(scan: Scan, row: int, count: int, buffer: Pointer, logits: Pointer) -> Lanes:
+    read_group(scan, row, count, buffer, logits)
+    return scan_group(scan, row_scales(scan, logits), logits, logits)
 
 
 @inline
-def unscan_group(scan: Scan, scale: Lanes, columns: Pointer) -> None:
+def backproject_group(scan: Scan, scale: Lanes, columns: Pointer) -> None:
+    """Apply the adjoint of the scan to a group, in place."""
     k = scan.classes - 1
-    b, after = advance(table(columns), TABLED - k), load(columns, k * LANES)
-    for stop in range(k, 0, -RUN):
-        part, m = splat(real(scan.x, 0)), splat(real(scan.x, k - stop + 1))
-        for j in range(stop - 1, max(stop - RUN, 0) - 1, -1):
+    b, after = advance(coefficient_table(columns), TABLE_SIZE - k), load(columns, k * LANES)
+    for stop in range(k, 0, -PARTIAL_SUM_TERMS):
+        partial, m = splat(real(scan.x, 0)), splat(real(scan.x, k - stop + 1))
+        for j in range(stop - 1, max(stop - PARTIAL_SUM_TERMS, 0) - 1, -1):
             w = load(columns, j * LANES)
-            store(columns, j * LANES, (w * m - (after + part)) * (scale * b[j]))
-            part, m = part + w, m + 1
-        after += part
+            store(columns, j * LANES, (w * m - (after + partial)) * (scale * b[j]))
+            partial, m = partial + w, m + 1
+        after += partial
 
 
 def project(arguments: Pointer, first: int, last: int, task: int) -> None:
     scan, out = arguments[0]
-    spare, logits = scratch(real(scan.x, 0)), scratch(real(scan.x, 0))
+    buffer, logits = scratch(real(scan.x, 0)), scratch(real(scan.x, 0))
     for row in range(first, last, LANES):
         count = min(LANES, last - row)
-        score_group(scan, row, count, spare, logits)
-        write_group(logits, scan.classes, row, count, spare, out.values)
+        score_group(scan, row, count, buffer, logits)
+        write_group(logits, scan.classes, row, last, buffer, out.values)
 
 
 def backproject(arguments: Pointer, first: int, last: int, task: int) -> None:
     scan, out = arguments[0]
-    spare, columns = scratch(real(scan.x, 0)), scratch(real(scan.x, 0))
+    buffer, columns = scratch(real(scan.x, 0)), scratch(real(scan.x, 0))
     for row in range(first, last, LANES):
         count = min(LANES, last - row)
-        read_group(scan, row, count, spare, columns)
-        unscan_group(scan, splat(real(scan.x, scan.gain)), columns)
-        write_group(columns, scan.classes - 1, row, count, spare, out.values)
+        read_group(scan, row, count, buffer, columns)
+        backproject_group(scan, splat(real(scan.x, scan.gain)), columns)
+        write_group(columns, scan.classes - 1, row, last, buffer, out.values)
 
 
 @inline
-def write_winners(scan: Scan, best: Best, row: int, count: int, places: Pointer, totals: Lanes) -> None:
-    """`places` holds the group's winning columns as floats, in row order."""
+def write_best_classes(scan: Scan, best: Best, row: int, count: int, classes: Pointer, totals: Lanes) -> None:
+    """Write the group's best classes, given as floats in row order, and raise the flag if a row is not finite."""
     indices = advance(best.indices, row * best.n)
     for at in range(0, count * best.n, LANES):
-        write(indices, at, integers(load(places, at)), count * best.n - at)
+        write(indices, at, to_int64(load(classes, at)), count * best.n - at)
     for at in range(count * best.n if present(best.sources) else 0):
         indices[at] = source(scan, best, row + at // best.n, indices[at])
-    if ~bits(totals * 0 == 0) & bits(below(count)) and present(best.flag):
+    if ~mask_bits(totals * 0 == 0) & mask_bits(lanes_below(count)) and present(best.flag):
         best.flag[0] = 1
 
 
 def predict(arguments: Pointer, first: int, last: int, task: int) -> None:
     scan, best = arguments[0]
-    spare, logits = scratch(real(scan.x, 0)), scratch(real(scan.x, 0))
+    buffer, logits = scratch(real(scan.x, 0)), scratch(real(scan.x, 0))
     for row in range(first, last, LANES):
         count = min(LANES, last - row)
-        totals = score_group(scan, row, count, spare, logits)
-        top, place = load(logits, 0), splat(real(scan.x, 0))
+        totals = score_group(scan, row, count, buffer, logits)
+        top, index = load(logits, 0), splat(real(scan.x, 0))
         for j in range(1, scan.classes):
             z = load(logits, j * LANES)
-            top, place = maximum(z, top), where(top < z, j, place)
-        store(spare, 0, place)
-        write_winners(scan, best, row, count, spare, totals)
+            top, index = maximum(z, top), where(top < z, j, index)
+        store(buffer, 0, index)
+        write_best_classes(scan, best, row, count, buffer, totals)
 
 
 def topk(arguments: Pointer, first: int, last: int, task: int) -> None:
-    """An insertion sort of the columns, cut off at n."""
+    """Sort the columns by insertion, keeping only the best n."""
     scan, best = arguments[0]
-    spare, logits, places = scratch(real(scan.x, 0)), scratch(real(scan.x, 0)), scratch(real(scan.x, 0))
+    buffer, logits, classes = scratch(real(scan.x, 0)), scratch(real(scan.x, 0)), scratch(real(scan.x, 0))
     for row in range(first, last, LANES):
         count = min(LANES, last - row)
-        totals = score_group(scan, row, count, spare, logits)
+        totals = score_group(scan, row, count, buffer, logits)
         for j in range(scan.classes):
             z = load(logits, j * LANES)
-            moving, moving_place, end = z, splat(real(scan.x, j)), min(j, best.n) * LANES
+            moving, moving_index, end = z, splat(real(scan.x, j)), min(j, best.n) * LANES
             for at in range(0, end, LANES):
-                kept, place = load(logits, at), load(places, at)
+                kept, index = load(logits, at), load(classes, at)
                 store(logits, at, maximum(moving, kept))
-                store(places, at, where(kept < z, moving_place, place))
-                moving, moving_place = minimum(kept, moving), where(kept < z, place, moving_place)
+                store(classes, at, where(kept < z, moving_index, index))
+                moving, moving_index = minimum(kept, moving), where(kept < z, index, moving_index)
             store(logits, end, moving)
-            store(places, end, moving_place)
-        write_group(logits, best.n, row, count, spare, best.values)
-        in_row_order(places, best.n, spare)
-        write_winners(scan, best, row, count, spare, totals)
+            store(classes, end, moving_index)
+        write_group(logits, best.n, row, last, buffer, best.values)
+        columns_to_rows(classes, best.n, buffer)
+        write_best_classes(scan, best, row, count, buffer, totals)
 
 
 def loss(arguments: Pointer, first: int, last: int, task: int) -> None:
     scan, target = arguments[0]
-    spare, logits, zero = scratch(real(scan.x, 0)), scratch(real(scan.x, 0)), splat(real(scan.x, 0))
+    buffer, logits, zero = scratch(real(scan.x, 0)), scratch(real(scan.x, 0)), splat(real(scan.x, 0))
     for row in range(first, last, LANES):
         count = min(LANES, last - row)
-        score_group(scan, row, count, spare, logits)
+        score_group(scan, row, count, buffer, logits)
         top, exps = zero - np.inf, zero
         for j in range(scan.classes):
             top = maximum(load(logits, j * LANES), top)
@@ -177,9 +227,9 @@ def loss(arguments: Pointer, first: int, last: int, task: int) -> None:
             for lane in range(count):
                 label = target.labels[row + lane]
                 target.shares[row + lane] = label_weight(scan, target, label)
-                spare[lane] = logits[min(max(label, 0), scan.classes - 1) * LANES + lane]
+                buffer[lane] = logits[min(max(label, 0), scan.classes - 1) * LANES + lane]
             mass = read(target.shares, row, count) * (1 - target.smoothing)
-            value = mass * ((top - load(spare, 0)) + rest)
+            value = mass * ((top - load(buffer, 0)) + rest)
             for j in range(scan.classes if target.smoothing else 0):
                 share = target.smoothing / scan.classes * (target.weight[j] if present(target.weight) else 1)
                 value, mass = value + ((top - load(logits, j * LANES)) + rest) * share, mass + share
@@ -192,41 +242,41 @@ def loss(arguments: Pointer, first: int, last: int, task: int) -> None:
                 store(logits, field * LANES, zero)
             store(logits, TOP * LANES, top)
             store(logits, FACTOR * LANES, where(exps == 0, 0, mass / exps))
-            write_group(logits, STATE, row, count, spare, target.state)
+            write_group(logits, STATE, row, last, buffer, target.state)
 
 
 def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
     scan, target, out = arguments[0]
-    if not present(out.x):  # whole rows are at hand, so no pass has to sum them first
+    if not present(out.x):  # Short rows are never split, so the pass that only sums them is not needed.
         return
-    spare, columns, w = scratch(real(scan.x, 0)), scratch(real(scan.x, 0)), scratch(real(scan.x, 0))
+    buffer, columns, w = scratch(real(scan.x, 0)), scratch(real(scan.x, 0)), scratch(real(scan.x, 0))
     for row in range(first, last, LANES):
         count = min(LANES, last - row)
-        read_group(scan, row, count, spare, columns)
-        scale = scales(scan, columns)
+        read_group(scan, row, count, buffer, columns)
+        scale = row_scales(scan, columns)
         scan_group(scan, scale, columns, w)
         for lane in range(count):
-            spare[lane] = target.state[(row + lane) * STATE + TOP]
+            buffer[lane] = target.state[(row + lane) * STATE + TOP]
             terms = gradient_terms(scan, target, out.upstream, row + lane)
-            spare[LANES + lane], spare[2 * LANES + lane], spare[3 * LANES + lane] = terms
-        top, factor, spread = load(spare, 0), load(spare, LANES), load(spare, 2 * LANES)
+            buffer[LANES + lane], buffer[2 * LANES + lane], buffer[3 * LANES + lane] = terms
+        top, factor, spread = load(buffer, 0), load(buffer, LANES), load(buffer, 2 * LANES)
         for j in range(scan.classes):
             weight = target.weight[j] if present(target.weight) else real(scan.x, 1)
             store(w, j * LANES, factor * exp(minimum(0, load(w, j * LANES) - top)) - spread * weight)
         for lane in range(count):
-            w[min(max(label_of(target, row + lane), 0), scan.classes - 1) * LANES + lane] -= spare[3 * LANES + lane]
+            w[min(max(label_of(target, row + lane), 0), scan.classes - 1) * LANES + lane] -= buffer[3 * LANES + lane]
         for j in range(scan.classes if present(out.bias) else 0):
-            out.bias[task % out.copies * scan.classes + j] += lane_sum(where(below(count), load(w, j * LANES), 0))
+            out.bias[task % out.copies * scan.classes + j] += lane_sum(where(lanes_below(count), load(w, j * LANES), 0))
 
         if scan.classes > scan.width:
-            unscan_group(scan, scale, w)
+            backproject_group(scan, scale, w)
         else:
             for j in range(scan.width):
                 store(w, j * LANES, load(w, j * LANES) * scale)
-        if scan.normalize:  # a cosine does not feel the part along x
+        if scan.normalize:  # The gradient of a cosine is orthogonal to x.
             inverse, along = scale / scan.gain, splat(real(scan.x, 0))
             for j in range(scan.width):
                 along += load(w, j * LANES) * (load(columns, j * LANES) * inverse)
             for j in range(scan.width):
                 store(w, j * LANES, load(w, j * LANES) - along * (load(columns, j * LANES) * inverse))
-        write_group(w, scan.width, row, count, spare, out.x)
+        write_group(w, scan.width, row, last, buffer, out.x)

@@ -1,7 +1,7 @@
 """The sizes that CPU kernels are built around."""
 
-LANES = 16  # of a vector: one AVX-512 register of float32, two of AVX2, four of NEON
-TILE = 256  # logits between two updates of the wide carry: few enough for float32 to add them up well
-SHORT = 128  # up to this many classes, each lane takes a row of its own
-RUN = 32  # terms that such a lane adds one after another, before the sum joins a second one
-AHEAD = 1024  # elements: the distance at which a prefetch covers the latency of memory
+LANES = 16  # Numbers in a vector: one AVX-512 register of float32, two of AVX2, or four of NEON.
+TILE = 256  # Logits between two updates of the float64 carry: few enough for float32 to sum them accurately.
+MAX_SHORT_ROW = 128  # Rows of up to this many classes are scored LANES at a time, one row in each lane.
+PARTIAL_SUM_TERMS = 32  # Such a lane sums its terms in blocks of this many, which limits the rounding error.
+PREFETCH_DISTANCE = 1024  # Elements between a prefetch and its use: enough to cover the latency of main memory.

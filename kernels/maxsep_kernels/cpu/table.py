@@ -1,4 +1,4 @@
-"""1 / sqrt(m (m+1)) for small m, as a constant of the compiled code. It is the same for every k."""
+"""The coefficients 1 / sqrt(m (m+1)) for small m, stored in the compiled code. One table serves every k."""
 
 from typing import Any
 
@@ -8,13 +8,13 @@ from numba.extending import intrinsic
 
 from .sizes import LANES
 
-TABLED = 4096
+TABLE_SIZE = 16384  # 64 kB of float32, which stays in the second-level cache. Reading it is faster than computing it.
 
 
 @intrinsic
-def table(_: Any, like: Any) -> Any:
-    """A pointer of the type of `like` to the values for m = TABLED, ..., 1, followed by a vector of zeros."""
-    m = np.arange(TABLED, 0, -1.0)
+def coefficient_table(_: Any, like: Any) -> Any:
+    """Return a pointer, typed as `like`, to the values for m = TABLE_SIZE, ..., 1, followed by LANES zeros."""
+    m = np.arange(TABLE_SIZE, 0, -1.0)
     values = np.append(1 / np.sqrt(m * (m + 1)), np.zeros(LANES)).astype(str(like.dtype))
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:

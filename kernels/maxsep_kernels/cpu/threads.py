@@ -1,4 +1,7 @@
-"""A thread pool that may be used from several threads at once and after a fork; Numba's own layers each fail one."""
+"""A thread pool that works when called from several threads at once, and after a fork.
+
+Each of Numba's own threading layers that needs no extra package fails at one of the two.
+"""
 
 import os
 from collections.abc import Callable
@@ -7,7 +10,7 @@ from contextlib import suppress
 
 
 def count() -> int:
-    """NUMBA_NUM_THREADS, else OMP_NUM_THREADS, else the cores that this process may use."""
+    """Return NUMBA_NUM_THREADS, else OMP_NUM_THREADS, else the number of cores that this process may use."""
     for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"):
         outermost = os.environ.get(name, "").partition(",")[0].strip()
         if outermost.isdecimal() and int(outermost) > 0:
@@ -16,29 +19,29 @@ def count() -> int:
 
 
 def share(work: Callable[[int], None], tasks: int, threads: int) -> None:
-    """Call work(0) ... work(tasks - 1). The caller works too, so a busy or slow pool delays nothing."""
+    """Call work(0) ... work(tasks - 1) on several threads. The caller is one of them, so it never waits to start."""
     queue = iter(range(tasks))
 
-    def drain() -> None:
+    def run_queued() -> None:
         for task in queue:
             work(task)
 
-    helpers = []
+    futures = []
     try:
-        with suppress(RuntimeError):  # no new threads at interpreter shutdown
+        with suppress(RuntimeError):  # No thread can start while the interpreter shuts down.
             for _ in range(min(threads, tasks) - 1):
-                helpers.append(_pool.submit(drain))
-        drain()
-    finally:  # even on Ctrl-C, the buffers must outlive every kernel that writes to them
+                futures.append(_pool.submit(run_queued))
+        run_queued()
+    finally:  # Even after Ctrl-C, wait for running kernels: their buffers are freed when this returns.
         for _ in queue:
             pass
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        for future in futures:
+            if not future.cancel():
+                future.result()
 
 
 def _renew_pool() -> None:
-    """Threads start on demand, and none survives a fork."""
+    """Create the pool, again in a forked child, which inherits no threads. Its threads start when first needed."""
     global _pool
     _pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="maxsep")
 

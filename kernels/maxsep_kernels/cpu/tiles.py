@@ -1,4 +1,8 @@
-"""The two scans that every CPU kernel is built from. Both work on a tile that stays in the first-level cache."""
+"""The forward scan and its adjoint, from which the kernels for long rows are built.
+
+Both work on a *tile*: up to TILE consecutive classes of one row, which stay in the first-level cache. The *carry* is
+the sum over the row's other tiles so far. The symbols m and t (a *term*) are those of `contract.Scan`.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,27 +11,27 @@ import numpy as np
 
 from ..contract import SQUARES, SUMS, TOTAL, Scan
 from ..scalars import Carry, Pointer, Real, accumulate, advance, inline, present, real
-from .memory import load, load_first, prefetch, store, store_first
-from .sizes import AHEAD, LANES, TILE
-from .table import TABLED, table
+from .memory import load, load_masked, prefetch, store, store_masked
+from .sizes import LANES, PREFETCH_DISTANCE, TILE
+from .table import TABLE_SIZE, coefficient_table
 from .vector import (
     Lanes,
-    below,
-    doubles,
     first_lane,
     lane_numbers,
     lane_sum,
+    lanes_below,
     last_lane,
     maximum,
     prefix_sum,
     splat,
     suffix_sum,
+    to_float64,
     where,
 )
 
 
-class Item(NamedTuple):
-    """A work item: the classes `begin` to `end` of a row, whose scan is multiplied by `scale`."""
+class WorkItem(NamedTuple):
+    """The classes `begin` to `end` of a row, and the factor `scale` by which their scan is multiplied."""
 
     row: int
     begin: int
@@ -37,49 +41,54 @@ class Item(NamedTuple):
 
 @inline
 def read(pointer: Pointer, at: int, count: int) -> Lanes:
-    """Up to a vector's worth of `count` elements, then zeros."""
-    return load(pointer, at) if count >= LANES else load_first(pointer, at, count)
+    """Load a vector, of which only the first `count` elements may exist. The other lanes are zeros."""
+    return load(pointer, at) if count >= LANES else load_masked(pointer, at, count)
 
 
 @inline
 def write(pointer: Pointer, at: int, value: Lanes, count: int) -> None:
+    """Store a vector, or only its first `count` elements if that is fewer."""
     if count >= LANES:
         store(pointer, at, value)
     else:
-        store_first(pointer, at, value, count)
+        store_masked(pointer, at, value, count)
 
 
 @inline
-def coefficients(scan: Scan, start: int, room: Pointer) -> Pointer:
-    """1 / sqrt(m (m+1)) for the tile from class `start` on, and 0 from m = 0 down: tabled, or made in `room`."""
+def coefficients(scan: Scan, start: int, buffer: Pointer) -> Pointer:
+    """Return 1 / sqrt(m (m+1)) for the tile that begins at class `start`, with zeros from m = 0 down.
+
+    Small m come from the table. Large m are computed in `buffer`, from a series in 1 / (m + 1/2).
+    """
     first = scan.classes - 1 - start
-    if first <= TABLED:
-        return advance(table(room), TABLED - first)
-    middle = countdown(scan, first) + 0.5
+    if first <= TABLE_SIZE:
+        return advance(coefficient_table(buffer), TABLE_SIZE - first)
+    middle = descending(scan, first) + 0.5
     j = 0
     while j < TILE:
         inverse = 1 / middle
-        store(room, j, inverse + inverse * (inverse * inverse * 0.125))  # the series' next term is 1e-16 of it
+        store(buffer, j, inverse + inverse * (inverse * inverse * 0.125))  # The next term is 1e-16 of the sum.
         middle -= LANES
         j += LANES
-    return room
+    return buffer
 
 
 @inline
-def countdown(scan: Scan, first: int) -> Lanes:
+def descending(scan: Scan, first: int) -> Lanes:
+    """Return first, first - 1, first - 2, ... in the compute type."""
     start = splat(real(scan.x, first))
     return start - lane_numbers(start)
 
 
 @inline
 def sum_squares(scan: Scan, row: int, begin: int, end: int) -> float:
-    """In float64, where no square of a float32 overflows or vanishes."""
+    """Sum the squares of part of a row in float64, where no square of a float32 overflows or underflows."""
     carry, end = (0.0, 0.0), min(end, scan.width)
     for start in range(begin, end, TILE):
         total = splat(0.0)
         for j in range(start, min(start + TILE, end), LANES):
-            prefetch(scan.x, row * scan.width + j + AHEAD)
-            x = doubles(read(scan.x, row * scan.width + j, end - j))
+            prefetch(scan.x, row * scan.width + j + PREFETCH_DISTANCE)
+            x = to_float64(read(scan.x, row * scan.width + j, end - j))
             total += x * x
         carry = accumulate(carry, lane_sum(total))
     return carry[0] + carry[1]
@@ -87,7 +96,7 @@ def sum_squares(scan: Scan, row: int, begin: int, end: int) -> float:
 
 @inline
 def sum_terms(scan: Scan, row: int, start: int, stop: int, tile: Pointer) -> float:
-    """The sum of a tile's terms, rounded exactly as `scan_tile` rounds it; of its entries, if they are not features."""
+    """Sum a tile's terms, rounding exactly as `scan_tile` does. If the rows are scores already, sum the entries."""
     x, b = advance(scan.x, row * scan.width + start), coefficients(scan, start, advance(tile, TILE))
     total, count, j = real(scan.x, 0), min(stop, scan.width) - start, 0
     while j < count:
@@ -98,7 +107,8 @@ def sum_terms(scan: Scan, row: int, start: int, stop: int, tile: Pointer) -> flo
 
 
 @inline
-def span(scan: Scan, item: int) -> tuple[int, int, int]:
+def item_range(scan: Scan, item: int) -> tuple[int, int, int]:
+    """Return a work item's row, its first class and the class after its last."""
     if scan.chunks == 1:
         return item, 0, scan.classes
     begin = item % scan.chunks * scan.chunk
@@ -106,120 +116,123 @@ def span(scan: Scan, item: int) -> tuple[int, int, int]:
 
 
 @inline
-def locate(scan: Scan, item: int) -> Item:
-    """A norm that overflowed is NaN, by the two-sum, and so stays visible."""
-    row, begin, end = span(scan, item)
+def work_item(scan: Scan, item: int) -> WorkItem:
+    """Describe a work item. If its row's norm overflows, the compensated sum makes the scale NaN, so it is noticed."""
+    row, begin, end = item_range(scan, item)
     scale = scan.gain
     if scan.normalize:
         squares = scan.sums[item * SUMS + SQUARES] if scan.chunks > 1 else sum_squares(scan, row, begin, end)
         scale = 0.0 if squares == 0 else scale / math.sqrt(squares)
-    return Item(row, begin, end, real(scan.x, scale))
+    return WorkItem(row, begin, end, real(scan.x, scale))
 
 
 @inline
-def report_total(scan: Scan, item: int, at: Item, carry: Carry) -> None:
-    """A reduction scans a chunk from zero; this is what the row's later chunks then lack."""
+def record_chunk_total(scan: Scan, item: int, at: WorkItem, carry: Carry) -> None:
+    """Record the sum of a chunk that was scanned from zero, so that the merge can correct the row's later chunks."""
     if scan.chunks > 1 and scan.classes > scan.width:
         scan.sums[item * SUMS + TOTAL] = (carry[0] + carry[1]) * at.scale
 
 
 @inline
-def scan_vector(terms: Lanes, above: Lanes, run: Lanes) -> tuple[Lanes, Lanes]:
-    """A vector's unscaled logits, and the running sum after it. `above` is m + 1."""
+def scan_vector(terms: Lanes, m_plus_1: Lanes, running: Lanes) -> tuple[Lanes, Lanes]:
+    """Return a vector's unscaled logits, and the running sum after it."""
     sums = prefix_sum(terms)
-    return (above * terms - run) - sums, run + last_lane(sums)
+    return (m_plus_1 * terms - running) - sums, running + last_lane(sums)
 
 
 @inline
-def scan_tile(scan: Scan, at: Item, start: int, carry: Carry, tile: Pointer) -> tuple[Lanes, float]:
-    """Fill the tile with the logits from class `start` on, and its last vector with -inf after them.
+def scan_tile(scan: Scan, at: WorkItem, start: int, carry: Carry, tile: Pointer) -> tuple[Lanes, float]:
+    """Call `scan_into` with a scratch tile as the target, and the space after it for the coefficients."""
+    return scan_into(scan, at, start, carry, tile, advance(tile, TILE))
+
+
+@inline
+def scan_into(
+    scan: Scan, at: WorkItem, start: int, carry: Carry, target: Pointer, buffer: Pointer
+) -> tuple[Lanes, float]:
+    """Write the tile of logits that begins at class `start` to `target`, and pad the last vector with -inf.
 
     Returns the largest logit of each lane, and the sum of the tile's terms, which is finite if the input is.
     """
     count, x = min(TILE, at.end - start), advance(scan.x, at.row * scan.width + start)
-    known, j = min(count, scan.width - start), 0
-    run, peaks = splat(real(scan.x, 0)), splat(real(scan.x, -np.inf))
+    available, j = min(count, scan.width - start), 0
+    running, peaks = splat(real(scan.x, 0)), splat(real(scan.x, -np.inf))
     if scan.classes > scan.width:
-        b, above = coefficients(scan, start, advance(tile, TILE)), countdown(scan, scan.classes - start)
+        b, m_plus_1 = coefficients(scan, start, buffer), descending(scan, scan.classes - start)
         shift = real(scan.x, carry[0] + carry[1]) * at.scale
-        while j + LANES <= known:
-            prefetch(x, j + AHEAD)
-            z, run = scan_vector(load(b, j) * load(x, j), above, run)
-            peaks = keep(tile, j, z * at.scale - shift, peaks)
-            above -= LANES
+        while j + LANES <= available:
+            prefetch(x, j + PREFETCH_DISTANCE)
+            prefetch(target, j + PREFETCH_DISTANCE)
+            z, running = scan_vector(load(b, j) * load(x, j), m_plus_1, running)
+            peaks = store_with_maximum(target, j, z * at.scale - shift, peaks)
+            m_plus_1 -= LANES
             j += LANES
         if j < count:
-            z, run = scan_vector(load(b, j) * load_first(x, j, known - j), above, run)
-            peaks = keep(tile, j, where(below(count - j), z * at.scale - shift, -np.inf), peaks)
-        total = first_lane(run)
+            z, running = scan_vector(load(b, j) * load_masked(x, j, available - j), m_plus_1, running)
+            peaks = store_with_maximum(target, j, where(lanes_below(count - j), z * at.scale - shift, -np.inf), peaks)
+        total = first_lane(running)
     else:
         while j < count:
-            prefetch(x, j + AHEAD)
+            prefetch(x, j + PREFETCH_DISTANCE)
             z = read(x, j, count - j)
-            peaks = keep(
-                tile, j, z * at.scale if j + LANES <= count else where(below(count - j), z * at.scale, -np.inf), peaks
-            )
-            run += z * 0
+            padded = z * at.scale if j + LANES <= count else where(lanes_below(count - j), z * at.scale, -np.inf)
+            peaks = store_with_maximum(target, j, padded, peaks)
+            running += z * 0
             j += LANES
-        total = lane_sum(run)
+        total = lane_sum(running)
     if present(scan.bias):
         peaks, j = splat(real(scan.x, -np.inf)), 0
         while j < count:
-            peaks = keep(tile, j, load(tile, j) + read(scan.bias, start + j, count - j), peaks)
+            peaks = store_with_maximum(target, j, load(target, j) + read(scan.bias, start + j, count - j), peaks)
             j += LANES
     return peaks, total
 
 
 @inline
-def keep(tile: Pointer, j: int, z: Lanes, peaks: Lanes) -> Lanes:
-    store(tile, j, z)
+def store_with_maximum(target: Pointer, j: int, z: Lanes, peaks: Lanes) -> Lanes:
+    store(target, j, z)
     return maximum(z, peaks)
 
 
 @inline
-def unscan_tile(
+def backproject_tile(
     scan: Scan, start: int, count: int, carry: Carry, scale: Real, source: Pointer, target: Pointer, tile: Pointer
 ) -> float:
-    """The adjoint, perhaps in place: `count` entries w become scale * ((m+1) w_j - (w_j + ... + w_k)) / sqrt(m (m+1)).
+    """Turn `count` entries w of `source` into scale * ((m+1) w_j - (w_j + ... + w_k)) / sqrt(m (m+1)) in `target`.
 
-    `carry` is the sum of w after them. Returns their own sum.
+    The two may be the same memory. `carry` is the sum of the row's later entries. Returns the sum of the tile's own.
     """
     j, wanted = (count - 1) & -LANES, min(count, scan.classes - 1 - start)
-    b, above = coefficients(scan, start, advance(tile, TILE)), countdown(scan, scan.classes - start - j)
-    after, run = real(scan.x, carry[0] + carry[1]), splat(real(scan.x, 0))
-    ahead = AHEAD if scan.classes <= AHEAD else -AHEAD  # into the next row, or back along this one
+    b, m_plus_1 = coefficients(scan, start, advance(tile, TILE)), descending(scan, scan.classes - start - j)
+    after, running = real(scan.x, carry[0] + carry[1]), splat(real(scan.x, 0))
+    # The scan runs backwards, so the data needed next is earlier in a long row, but in the following rows otherwise.
+    ahead = PREFETCH_DISTANCE if scan.classes <= PREFETCH_DISTANCE else -PREFETCH_DISTANCE
     while j >= 0:
         prefetch(source, j + ahead)
         prefetch(target, j + ahead)
         w = read(source, j, count - j)
         sums = suffix_sum(w)
-        write(target, j, ((above * w - (run + after)) - sums) * (load(b, j) * scale), wanted - j)
-        run += first_lane(sums)
-        above += LANES
+        write(target, j, ((m_plus_1 * w - (running + after)) - sums) * (load(b, j) * scale), wanted - j)
+        running += first_lane(sums)
+        m_plus_1 += LANES
         j -= LANES
-    return first_lane(run)
+    return first_lane(running)
 
 
 @inline
-def read_tile(source: Pointer, count: int, tile: Pointer) -> None:
-    j = 0
-    while j < count:
-        prefetch(source, j + AHEAD)
-        store(tile, j, read(source, j, count - j))
-        j += LANES
+def copy_tile(tile: Pointer, count: int, target: Pointer, writable: int) -> None:
+    """Copy `count` elements to `target`, overshooting to a whole vector as long as that stays within `writable`.
 
-
-@inline
-def write_tile(tile: Pointer, count: int, target: Pointer, room: int) -> None:
-    """Copy `count` elements out, and up to `room`: on some CPUs a masked store is ten times slower than a whole one."""
+    On some CPUs a masked store is ten times slower than a whole one.
+    """
     j = 0
-    while j < count and j + LANES <= room:
+    while j < count and j + LANES <= writable:
         store(target, j, load(tile, j))
         j += LANES
     if j < count:
-        store_first(target, j, load(tile, j), count - j)
+        store_masked(target, j, load(tile, j), count - j)
 
 
 @inline
-def last_tile(at: Item) -> int:
+def last_tile_start(at: WorkItem) -> int:
     return at.begin + ((at.end - at.begin - 1) & -TILE)

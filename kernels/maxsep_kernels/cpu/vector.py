@@ -16,9 +16,9 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from .sizes import LANES
 
 I32 = ir.IntType(32)
-FLAGS = ("contract", "nsz")  # fused multiply-adds, but none of the fast-math that assumes finite values
+FLAGS = ("contract", "nsz")  # These allow fused multiply-adds, but do not assume finite values as fast-math would.
 
-Lanes: TypeAlias = Any  # a Vector's value
+Lanes: TypeAlias = Any  # The annotation for a value of type Vector.
 
 
 class Vector(types.Type):
@@ -41,18 +41,24 @@ def constant(element: Any, value: float) -> Any:
 
 
 def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    """Call one of LLVM's intrinsic functions."""
     kind = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
 
+def fence(builder: Any, value: Any, dtype: Any) -> Any:
+    """Return a float vector unchanged, but stop LLVM from merging the code that makes it with the code that uses it."""
+    return call(builder, f"llvm.arithmetic.fence.v{LANES}f{dtype.bitwidth}", value.type, value)
+
+
 def shuffle(builder: Any, value: Any, lanes: Iterable[int], other: Any = None) -> Any:
-    """Lane numbers from LANES up pick from `other`, or zeros."""
+    """Rearrange the lanes of `value`. Lane numbers from LANES up select from `other`, which defaults to zeros."""
     other = ir.Constant(value.type, None) if other is None else other
     return builder.shuffle_vector(value, other, ir.Constant(ir.VectorType(I32, LANES), list(lanes)))
 
 
-def spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
-    """A Vector as it is; a number in every lane."""
+def broadcast(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+    """Repeat a number in every lane. A Vector is returned unchanged."""
     if isinstance(kind, Vector):
         return value
     empty = ir.Constant(context.get_value_type(vector), None)
@@ -62,10 +68,12 @@ def spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) ->
 
 def first_lanes(context: Any, builder: Any, count: Any, kind: Any) -> Any:
     lanes = ir.Constant(ir.VectorType(I32, LANES), list(range(LANES)))
-    return builder.icmp_signed("<", lanes, spread(context, builder, count, kind, Vector(types.int32)))
+    return builder.icmp_signed("<", lanes, broadcast(context, builder, count, kind, Vector(types.int32)))
 
 
 def _binary(function: Callable[..., Any], emit: Callable[..., Any], result: Vector | None = None) -> None:
+    """Teach Numba a function of two Vectors, or of a Vector and a number."""
+
     def operand(*kinds: Any) -> Any:
         return next((kind for kind in kinds if isinstance(kind, Vector)), None)
 
@@ -76,7 +84,7 @@ def _binary(function: Callable[..., Any], emit: Callable[..., Any], result: Vect
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = operand(*signature.args)
         return emit(
-            builder, *(spread(context, builder, *pair, vector) for pair in zip(args, signature.args, strict=True))
+            builder, *(broadcast(context, builder, *pair, vector) for pair in zip(args, signature.args, strict=True))
         )
 
     for kinds in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
@@ -88,11 +96,11 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
 
 
 def maximum(a: Lanes, b: Lanes) -> Lanes:
-    """a where it is larger, else b: a NaN in a is dropped."""
+    """Return a where it is larger, else b. A NaN in a is therefore dropped."""
 
 
 def minimum(a: Lanes, b: Lanes) -> Lanes:
-    """a where it is smaller, else b: a NaN in b is kept."""
+    """Return a where it is smaller, else b. A NaN in b is therefore kept."""
 
 
 for _name in ("add", "sub", "mul", "truediv"):
@@ -107,21 +115,21 @@ _binary(minimum, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", 
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """A number in every lane, in its own type."""
-    return Vector(value)(value), lambda context, builder, sig, args: spread(
+    """Return a Vector of the type of `value`, with that value in every lane."""
+    return Vector(value)(value), lambda context, builder, sig, args: broadcast(
         context, builder, args[0], value, sig.return_type
     )
 
 
 @intrinsic
 def lane_numbers(_: Any, like: Any) -> Any:
-    """0, 1, 2, ... in the type of a Vector."""
+    """Return 0, 1, 2, ... as a Vector of the type of `like`."""
     return like(like), lambda context, builder, sig, args: ir.Constant(args[0].type, list(range(LANES)))
 
 
 @intrinsic
-def below(_: Any, count: Any) -> Any:
-    """The mask of the first `count` lanes."""
+def lanes_below(_: Any, count: Any) -> Any:
+    """Return the mask that selects the first `count` lanes."""
     return MASK(count), lambda context, builder, sig, args: first_lanes(context, builder, args[0], count)
 
 
@@ -131,15 +139,15 @@ def where(_: Any, mask: Any, a: Any, b: Any) -> Any:
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.select(
-            args[0], spread(context, builder, args[1], a, vector), spread(context, builder, args[2], b, vector)
+            args[0], broadcast(context, builder, args[1], a, vector), broadcast(context, builder, args[2], b, vector)
         )
 
     return vector(mask, a, b), codegen
 
 
 @intrinsic
-def bits(_: Any, mask: Any) -> Any:
-    """A mask as an integer, lane 0 lowest."""
+def mask_bits(_: Any, mask: Any) -> Any:
+    """Return a mask as an integer whose lowest bit is lane 0."""
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.zext(builder.bitcast(args[0], ir.IntType(LANES)), ir.IntType(64))
@@ -153,7 +161,7 @@ def lowest_bit(_: Any, value: Any) -> Any:
 
 
 @intrinsic
-def doubles(_: Any, value: Any) -> Any:
+def to_float64(_: Any, value: Any) -> Any:
     wide = ir.VectorType(ir.DoubleType(), LANES)
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -163,8 +171,8 @@ def doubles(_: Any, value: Any) -> Any:
 
 
 @intrinsic
-def like(_: Any, model: Any, value: Any) -> Any:
-    """A Vector of float64, rounded to the type of another."""
+def round_like(_: Any, model: Any, value: Any) -> Any:
+    """Round a Vector of float64 to the type of `model`."""
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return args[1] if model == value else builder.fptrunc(args[1], args[0].type)
@@ -173,8 +181,8 @@ def like(_: Any, model: Any, value: Any) -> Any:
 
 
 @intrinsic
-def integers(_: Any, value: Any) -> Any:
-    """Small whole numbers as int64, by way of int32, which every CPU converts to."""
+def to_int64(_: Any, value: Any) -> Any:
+    """Convert small whole numbers to int64. They pass through int32, for which every CPU has an instruction."""
     words, longs = ir.VectorType(I32, LANES), ir.VectorType(ir.IntType(64), LANES)
     return Vector(types.int64)(value), lambda context, b, sig, args: b.sext(b.fptosi(args[0], words), longs)
 
@@ -186,7 +194,11 @@ def sqrt(_: Any, value: Any) -> Any:
 
 
 def _running_sum(mirrored: bool) -> Any:
-    """Shifts within fours, which are cheap everywhere, then each half's last lane onto the half after it."""
+    """Build a running sum over the lanes, from the last lane down if `mirrored`.
+
+    The first two steps shift within groups of four lanes, which is cheap everywhere. Each later step adds the last lane
+    of a group to the whole next group.
+    """
     steps = [[i - d if i % 4 >= d else LANES for i in range(LANES)] for d in (1, 2)]
     steps += [[i // d * d - 1 if i & d else LANES for i in range(LANES)] for d in (4, 8) if d < LANES]
     if mirrored:
@@ -218,16 +230,32 @@ def _lane(number: int) -> Any:
     return intrinsic(lambda _, value: (value.dtype(value), codegen))
 
 
-prefix_sum, suffix_sum = _running_sum(mirrored=False), _running_sum(mirrored=True)  # both include the lane itself
+prefix_sum, suffix_sum = _running_sum(mirrored=False), _running_sum(mirrored=True)  # Both include the lane itself.
 lane_sum, lane_max = _reduction(ir.IRBuilder.fadd), _reduction(_larger)
 first_lane, last_lane = _lane(0), _lane(LANES - 1)
 
 
 @intrinsic
 def shift_up(_: Any, value: Any, fill: Any) -> Any:
-    """Each lane moves up by one, and `fill` enters lane 0."""
+    """Move each lane up by one, and put `fill` in lane 0."""
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return shuffle(builder, args[0], [LANES, *range(LANES - 1)], spread(context, builder, args[1], fill, value))
+        return shuffle(builder, args[0], [LANES, *range(LANES - 1)], broadcast(context, builder, args[1], fill, value))
 
     return value(value, fill), codegen
+
+
+@intrinsic
+def do_not_unroll(_: Any) -> Any:
+    """Keep the enclosing loop as it is written. This emits no instruction.
+
+    Numba optimises a helper again in each caller, so a loop can end up unrolled 32 times. For a loop of a few
+    iterations, choosing among the unrolled copies then costs more than the work. LLVM does not unroll a loop of unknown
+    length around a convergent call.
+    """
+
+    def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
+        nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
+        builder.call(nothing, [], attrs=("convergent", "nounwind"))
+
+    return types.void(), codegen
