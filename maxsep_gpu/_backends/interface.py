@@ -2,7 +2,8 @@
 
 import functools
 import operator
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from .._core.arrays import Array
 
@@ -23,13 +24,26 @@ class ScoreOptions(NamedTuple):
 READY_LOGITS = ScoreOptions(simplex=False)
 
 
+Reduction: TypeAlias = Literal["mean", "sum", "none"]
+
+
 class Target(NamedTuple):
     """What a cross-entropy compares the logits with."""
 
-    labels: Array
+    labels: Array  # (rows,) class numbers or (rows, classes) probabilities; None asks for the log-sum-exp alone
     weight: Array | None = None
     smoothing: float = 0.0
     ignore_index: int = -100
+    margins: Array = None  # (rows,), taken off the inner product of each row's own class
+
+    @property
+    def fits_kernel(self) -> bool:
+        """Whether `Backend.cross_entropy` takes this target. It knows neither probabilities nor margins."""
+        return self.margins is None and (self.labels is None or self.labels.ndim == 1)
+
+    @property
+    def kernel_arguments(self) -> tuple[Array, Array | None, float, int]:
+        return self.labels, self.weight, self.smoothing, self.ignore_index
 
 
 class Finite:
@@ -38,8 +52,9 @@ class Finite:
     def __init__(self, *faults: Array) -> None:
         self.faults = faults  # scalar arrays, each nonzero if some row was not finite
 
-    def combined(self, other: "Finite") -> "Finite":
-        return Finite(*self.faults, *other.faults)
+    @staticmethod
+    def all(parts: Iterable["Finite"]) -> "Finite":
+        return Finite(*[fault for part in parts for fault in part.faults])
 
     def __bool__(self) -> bool:
         return not self.faults or not functools.reduce(operator.or_, self.faults)
@@ -66,4 +81,4 @@ class Backend(Scoring, Protocol):
     def backproject(self, w: Array, radius: float) -> Array: ...
 
     def cross_entropy(self, x: Array, options: ScoreOptions, target: Target) -> tuple[Array, Array]:
-        """Each row's loss, and its weight in the mean."""
+        """Each row's loss, and its weight in the mean, for a target that fits the kernel."""

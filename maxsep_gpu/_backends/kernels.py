@@ -37,12 +37,10 @@ class Kernels:
         return *self.launcher(x, options).topk(x, n, flag), finite
 
     def logsumexp(self, x: Array, options: ScoreOptions) -> Array:
-        return self.launcher(x, options).loss(x, labels=None, weight=None, smoothing=0.0, ignore_index=0, keep=False)[0]
+        return self.cross_entropy(x, options, Target(labels=None))[0]
 
     def cross_entropy(self, x: Array, options: ScoreOptions, target: Target) -> tuple[Array, Array]:
-        losses, shares, _ = self.launcher(x, options).loss(
-            x, target.labels, target.weight, target.smoothing, target.ignore_index, keep=False
-        )
+        losses, shares, _ = self.launcher(x, options).loss(x, *target.kernel_arguments, keep=False)
         return losses, shares
 
     def _flag(self, check: bool) -> tuple[Array | None, Finite]:
@@ -55,10 +53,10 @@ class Kernels:
 
 def _topk_by_sorting(x: Array, options: ScoreOptions, n: int, check: bool) -> tuple[Array, Array, Finite]:
     xp, step = namespace(x), max(1, SORT_BAND // x.shape[1])
-    values, indices, finite = [], [], Finite()
+    values, indices, finite = [], [], []
     for first in range(0, x.shape[0], step):
         best, classes, band_finite = portable.topk(x[first : first + step], options, n, check)
         values.append(best)
         indices.append(xp.asarray(classes, copy=True))  # a view would keep the band's whole sorted order alive
-        finite = finite.combined(band_finite)
-    return xp.concat(values), xp.concat(indices), finite
+        finite.append(band_finite)
+    return xp.concat(values), xp.concat(indices), Finite.all(finite)

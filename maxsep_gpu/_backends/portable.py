@@ -70,9 +70,9 @@ def prefix_sums(x: Array) -> Array:
 
 
 def row_sums(x: Array) -> Array:
-    """(n, k) to (n, 1), added in nested blocks."""
+    """(n, k) to (n, 1), added in nested blocks. torch's own sum does that."""
     xp = namespace(x)
-    while x.shape[1] > BLOCK:
+    while not is_torch(x) and x.shape[1] > BLOCK:
         x = xp.sum(in_blocks(x), axis=2)
     return xp.sum(x, axis=1, keepdims=True)
 
@@ -81,7 +81,7 @@ def row_sums(x: Array) -> Array:
 def unit_rows(x: Array) -> Array:
     """x / |x|, and 0 with a zero gradient for a zero row. Dividing by the largest entry first avoids overflow."""
     xp = namespace(x)
-    largest = xp.max(xp.abs(x), axis=1, keepdims=True)
+    largest = xp.max(xp.abs(x.detach() if is_torch(x) else x), axis=1, keepdims=True)  # it cancels out
     zero, one = largest == 0, xp.ones_like(largest)
     x = x / xp.where(zero, one, largest)
     return x * (xp.astype(~zero, x.dtype) / xp.sqrt(xp.where(zero, one, row_sums(x * x))))
@@ -177,10 +177,3 @@ def cross_entropy(x: Array, options: ScoreOptions, target: Target) -> tuple[Arra
 
     ignored, zero = target.labels == target.ignore_index, xp.zeros_like(losses)
     return xp.where(ignored, zero, xp.where(known, losses, zero + math.nan)), xp.where(ignored, zero, shares)
-
-
-@ignoring_float_errors
-def weighted_mean(losses: Array, shares: Array) -> Array:
-    """As in torch, the mean of no rows is NaN."""
-    xp = namespace(losses)
-    return xp.sum(losses) / xp.sum(shares)

@@ -17,24 +17,28 @@ FAN_IN = 4  # partial sums that meet on one worker
 def map_rows(function: Callable[..., Any], x: Array, *per_row: Array) -> Any:
     """`function(block, *blocks of per_row)` for each block of whole rows: a lazy array, or a tuple of them.
 
-    The function keeps the leading axes and may append one. A first call on no rows shows the type and the width of
-    its results, and makes it refuse bad arguments now rather than on a worker.
+    Each of `per_row` has the leading axes of x, and may have one more. The function keeps the leading axes and may
+    append one. A first call on no rows shows the type and the width of its results, and makes it refuse bad arguments
+    now rather than on a worker.
     """
     import dask.array as da
 
     x = _whole_rows(x)
     leading = tuple(range(x.ndim - 1))
     with on_device(x._meta):
-        nothing = namespace(x._meta).zeros((0, x.shape[-1]), dtype=x.dtype)
-        shown = function(nothing, *(namespace(nothing).zeros(0, dtype=other.dtype) for other in per_row))
+        xp = namespace(x._meta)
+        shown = function(*(xp.zeros((0, *array.shape[len(leading) :]), dtype=array.dtype) for array in (x, *per_row)))
     examples = shown if isinstance(shown, tuple) else (shown,)
     appended = examples[0].shape[1:]
     axes = (*leading, x.ndim) if appended else leading
 
     def meta(example: Array) -> Array:
-        return np.zeros_like(example, shape=(0,) * len(axes))
+        with on_device(example):
+            return np.zeros_like(example, shape=(0,) * len(axes))
 
-    arguments = [x, tuple(range(x.ndim)), *(part for other in per_row for part in (other, leading))]
+    arguments = [x, tuple(range(x.ndim))]
+    for number, other in enumerate(per_row, start=x.ndim + 1):  # a last axis of its own needs an index of its own
+        arguments += [other, (*leading, number)[: other.ndim]]
     options = {"new_axes": {x.ndim: appended[0]} if appended else {}, "concatenate": True, "token": "maxsep"}
     blocks = da.blockwise(function, axes, *arguments, meta=meta(examples[0]), **options)
     if not isinstance(shown, tuple):
@@ -48,25 +52,6 @@ def score(function: Callable[..., Any], x: Array, *per_row: Array, **options: An
         if is_dask(value):
             raise TypeError(f"{name} is a Dask array, but every block of x needs all of it; pass {name}.compute()")
     return map_rows(functools.partial(function, **options), x, *per_row)
-
-
-def cross_entropy(
-    function: Callable[..., Array], x: Array, labels: Any, reduction: str, weight: Any, ignored: int, **options: Any
-) -> Array:
-    """Each block's losses by `function`, and their lazy reduction."""
-    labels = as_row_blocks(labels, "labels", x)
-    labels = labels.map_blocks(
-        namespace(x._meta).asarray, meta=np.zeros_like(x._meta, labels.dtype, shape=(0,) * labels.ndim)
-    )
-    losses = score(function, x, labels, weight=weight, ignore_index=ignored, reduction="none", **options)
-    if reduction != "mean":
-        return losses.sum() if reduction == "sum" else losses
-
-    def shares(block: Array) -> Array:
-        xp, counted = namespace(block), block != ignored
-        return (counted if weight is None else xp.asarray(weight)[block * counted] * counted).astype(losses.dtype)
-
-    return losses.sum() / labels.map_blocks(shares, meta=losses._meta).sum()
 
 
 def sum_blocks(function: Callable[..., Total], X: Array, **per_row: Any) -> Total:
@@ -90,17 +75,19 @@ def sum_blocks(function: Callable[..., Total], X: Array, **per_row: Any) -> Tota
     return sums[0].compute()
 
 
-def as_row_blocks(values: Any, name: str, x: Array) -> Array:
-    """One value a row of x, as a Dask array in the same blocks."""
+def as_row_blocks(values: Any, name: str, x: Array, vectors: bool = False) -> Array:
+    """One value a row of x, or with `vectors` also one vector a row, as a Dask array in the same blocks."""
     import dask.array as da
 
     if hasattr(values, "to_dask_array"):
         values = values.to_dask_array(lengths=True)
     if not is_dask(values):
         values = to_numpy(values) if is_array(values) else np.asarray(values)
-    if values.shape != x.shape[:-1]:
+    has_vectors = vectors and values.ndim == x.ndim
+    if (values.shape[:-1] if has_vectors else values.shape) != x.shape[:-1]:
         raise ValueError(f"{name} must have shape {x.shape[:-1]}, one value a row, got shape {values.shape}")
-    return values.rechunk(x.chunks[:-1]) if is_dask(values) else da.from_array(values, x.chunks[:-1])
+    chunks = (*x.chunks[:-1], -1) if has_vectors else x.chunks[:-1]
+    return values.rechunk(chunks) if is_dask(values) else da.from_array(values, chunks)
 
 
 def _whole_rows(x: Array) -> Array:

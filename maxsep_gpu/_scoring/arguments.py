@@ -5,19 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._backends.interface import ScoreOptions, Target
-from .._core.arrays import (
-    Array,
-    cast,
-    compute_dtype,
-    floating,
-    is_traced,
-    namespace,
-    on_gpu,
-    require_same_device,
-    to_numpy,
-)
-from .._core.checks import integer, integer_array, positive, real
+from .._backends.interface import ScoreOptions
+from .._core.arrays import Array, cast, compute_dtype, floating, is_traced, namespace, require_same_device, to_numpy
+from .._core.checks import positive
 
 
 def as_rows(x: Array, name: str, least: int = 1) -> Array:
@@ -51,31 +41,6 @@ def as_options(rows: Array, classes: int, radius: Any, normalize: Any, bias: Any
     if not isinstance(normalize, (bool, np.bool_)):
         raise TypeError(f"normalize must be True or False, got {normalize!r}")
     return ScoreOptions(positive(radius, "radius"), bool(normalize), per_class(bias, "bias", rows, classes))
-
-
-def as_target(
-    x: Array, rows: Array, classes: int, labels: Any, weight: Any, label_smoothing: Any, ignore_index: Any
-) -> Target:
-    xp = namespace(x)
-    labels = integer_array(require_same_device(labels, "labels", rows), "labels")
-    if tuple(labels.shape) != tuple(x.shape[:-1]):
-        raise ValueError(f"labels must have shape {tuple(x.shape[:-1])}, one a row of x, got {tuple(labels.shape)}")
-    labels = labels if labels.ndim == 1 else xp.reshape(labels, (rows.shape[0],))
-    smoothing, ignore_index = real(label_smoothing, "label_smoothing"), integer(ignore_index, "ignore_index")
-    if not 0 <= smoothing <= 1:
-        raise ValueError(f"label_smoothing must be between 0 and 1, got {smoothing}")
-    if not is_traced(labels) and not on_gpu(labels):
-        host = to_numpy(labels)
-        stray = host[(host < 0) | (host >= classes)]
-        if (stray := stray[stray != ignore_index]).size:
-            raise ValueError(
-                f"labels must be between 0 and {classes - 1}, or ignore_index ({ignore_index}), got {stray[0]}: "
-                f"{classes - 1} features score {classes} classes"
-            )
-    weight = per_class(weight, "weight", rows, classes)
-    if getattr(weight, "requires_grad", False):
-        raise ValueError("cross_entropy has no gradient for weight, as in torch; pass weight.detach()")
-    return Target(labels, weight, smoothing, ignore_index)
 
 
 def check_bias(bias: Array | None) -> None:

@@ -33,13 +33,9 @@ class TiledProduct:
         return indices[:, 0], finite
 
     def topk(self, x: Array, options: ScoreOptions, n: int, check: bool) -> tuple[Array, Array, Finite]:
-        values, indices, finite = [], [], Finite()
-        for rows in self._bands(x, options):
-            best, classes, band_finite = self._band_topk(rows, options, n, check)
-            values.append(best)
-            indices.append(classes)
-            finite = finite.combined(band_finite)
-        return join(values), join(indices), finite
+        results = [self._band_topk(rows, options, n, check) for rows in self._bands(x, options)]
+        values, indices, finite = zip(*results, strict=True)
+        return join(values), join(indices), Finite.all(finite)
 
     def logsumexp(self, x: Array, options: ScoreOptions) -> Array:
         bands = []
@@ -57,7 +53,7 @@ class TiledProduct:
                 best, classes = join((values, best), axis=1), join((indices, classes + first), axis=1)
                 best, winners, _ = self.backend.topk(best, READY_LOGITS, min(n, best.shape[1]), False)
                 classes = self.xp.take_along_axis(classes, winners, axis=1)
-            values, indices, finite = best, classes, finite.combined(tile_finite)
+            values, indices, finite = best, classes, Finite.all((finite, tile_finite))
         return values, indices, finite
 
     def _features(self, x: Array, options: ScoreOptions) -> Array:

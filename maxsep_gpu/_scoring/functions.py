@@ -1,18 +1,16 @@
 """The public scoring functions. Each validates, picks a backend, and restores the leading axes."""
 
-from typing import Any, Literal, NamedTuple, NoReturn
-
-import numpy as np
+from typing import Literal, NamedTuple
 
 from .._backends import dispatch
-from .._backends.interface import Scoring
-from .._backends.portable import all_finite, weighted_mean
 from .._core import dask_blocks
-from .._core.arrays import Array, as_array, is_capturing, is_dask, is_traced, namespace
+from .._core.arrays import Array, as_array, is_dask
 from .._core.checks import integer, positive
-from .arguments import as_options, as_rows, as_target, check_bias, restore_axes
+from .arguments import as_rows, restore_axes
+from .call import Call
 from .context import call_context
-from .prototypes import as_prototypes
+from .lazy_loss import lazy_cross_entropy
+from .targets import as_target
 
 
 class TopK(NamedTuple):
@@ -58,7 +56,7 @@ def project(
     if is_dask(x):
         return dask_blocks.score(project, x, prototypes=prototypes, radius=radius, normalize=normalize, bias=bias)
     with call_context(x):
-        call = _Call(x, prototypes, radius, normalize, bias)
+        call = Call(x, prototypes, radius, normalize, bias)
         return restore_axes(call.scoring().project(call.rows, call.options), x)
 
 
@@ -104,7 +102,7 @@ def predict(
         options = {"radius": radius, "normalize": normalize, "bias": bias, "check_finite": False}
         return dask_blocks.score(predict, x, prototypes=prototypes, **options)
     with call_context(x):
-        call = _Call(x, prototypes, radius, normalize, bias)
+        call = Call(x, prototypes, radius, normalize, bias)
         indices, finite = call.scoring().predict(call.rows, call.options, call.should_check(check_finite))
         if not finite:
             call.raise_not_finite()
@@ -136,7 +134,7 @@ def topk(
         options = {"radius": radius, "normalize": normalize, "bias": bias, "check_finite": False}
         return TopK(*dask_blocks.score(topk, x, n=n, prototypes=prototypes, **options))
     with call_context(x):
-        call = _Call(x, prototypes, radius, normalize, bias)
+        call = Call(x, prototypes, radius, normalize, bias)
         if n > call.prototypes.n_classes:
             raise ValueError(f"n must be at most the number of classes, {call.prototypes.n_classes}, got {n}")
         values, indices, finite = call.scoring().topk(call.rows, call.options, n, call.should_check(check_finite))
@@ -164,7 +162,7 @@ def logsumexp(
     if is_dask(x):
         return dask_blocks.score(logsumexp, x, prototypes=prototypes, radius=radius, normalize=normalize, bias=bias)
     with call_context(x):
-        call = _Call(x, prototypes, radius, normalize, bias)
+        call = Call(x, prototypes, radius, normalize, bias)
         return restore_axes(call.scoring().logsumexp(call.rows, call.options), x)
 
 
@@ -172,6 +170,8 @@ def cross_entropy(
     x: Array,
     labels: Array,
     *,
+    prototypes: Array | None = None,
+    margin: float | Array = 0.0,
     radius: float = 1.0,
     normalize: bool = False,
     bias: Array | None = None,
@@ -180,62 +180,43 @@ def cross_entropy(
     ignore_index: int = -100,
     reduction: Literal["mean", "sum", "none"] = "mean",
 ) -> Array:
-    """torch's `cross_entropy` of `project(x, ...)` with the classes on the last axis, without writing the logits.
+    """torch's `cross_entropy` of the logits `project(x, prototypes, ...)`, with the classes on the last axis.
+
+    With `prototypes` this is a linear layer fused with its loss: neither pass holds more than a band of the logits.
 
     Args:
-        x: (..., k) features for the k + 1 classes of the simplex.
-        labels: (...,) integers. One out of range is a ValueError on the host, and a NaN loss on a GPU or when traced.
-        weight: (k + 1,) class weights.
+        x: (..., d) features.
+        labels: (...,) class numbers, or (..., C) class probabilities as floats. A number out of range is a ValueError
+            on the host, and a NaN loss on a GPU or when traced.
+        prototypes: (C, d) class vectors, fixed or trainable, or None for the simplex of C = d + 1 classes.
+        margin: a number or (C,), taken off the true class's inner product before the radius. It needs class numbers.
+        radius: a positive factor.
+        normalize: score by cosine instead of inner product.
+        bias: (C,), added to the logits.
+        weight: (C,) class weights.
         label_smoothing: the share of the target spread over all classes. With a bias of -inf the loss is infinite.
         ignore_index: the label of rows that count for nothing.
-        reduction: the weighted mean, the sum, or each row's loss.
+        reduction: the weighted mean, the sum, or each row's loss. As in torch, the mean for class probabilities
+            divides by the number of rows, whatever the weights.
+
+    Examples:
+        >>> import maxsep_gpu as ms
+        >>> ms.cross_entropy([[1.0, 0.0], [1.0, 0.0]], [0, 1], reduction="none").round(3).tolist()
+        [0.369, 1.869]
+        >>> round(float(ms.cross_entropy([[1.0, 0.0]], [[0.5, 0.5, 0.0]])), 3)
+        1.119
+        >>> round(float(ms.cross_entropy([[1.0, 0.0]], [0], prototypes=[[1, 0], [0, 1]], margin=1.0)), 3)
+        0.693
     """
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', got {reduction!r}")
     x = as_array(x, "x")
     if is_dask(x):
-        options = {"radius": radius, "normalize": normalize, "bias": bias, "label_smoothing": label_smoothing}
-        return dask_blocks.cross_entropy(cross_entropy, x, labels, reduction, weight, ignore_index, **options)
+        options = {"prototypes": prototypes, "margin": margin, "radius": radius, "normalize": normalize, "bias": bias}
+        options |= {"weight": weight, "label_smoothing": label_smoothing, "ignore_index": ignore_index}
+        return lazy_cross_entropy(cross_entropy, x, labels, reduction, options)
     with call_context(x):
-        call = _Call(x, None, radius, normalize, bias)
-        rows, options = call.rows, call.options
-        target = as_target(x, rows, call.prototypes.n_classes, labels, weight, label_smoothing, ignore_index)
-        losses, shares = dispatch.backend(rows, options.bias).cross_entropy(rows, options, target)
-        if reduction == "none":
-            return restore_axes(losses, x)
-        return namespace(x).sum(losses) if reduction == "sum" else weighted_mean(losses, shares)
-
-
-class _Call:
-    """The validated arguments of a scoring function, and the code that scores them."""
-
-    def __init__(self, x: Array, prototypes: Any, radius: Any, normalize: Any, bias: Any) -> None:
-        self.x, self.rows = x, as_rows(x, "x")
-        self.prototypes = as_prototypes(prototypes, self.rows)
-        self.options = as_options(self.rows, self.prototypes.n_classes, radius, normalize, bias)
-
-    def scoring(self) -> Scoring:
-        return self.prototypes.scoring(self.rows, self.options)
-
-    def should_check(self, check_finite: bool) -> bool:
-        """Whether the rows are to be checked, which needs their values. If so, this checks the bias."""
-        if not check_finite or any(map(is_traced, (self.rows, self.options.bias, *self.prototypes.arrays))):
-            return False
-        if is_capturing(self.rows):
-            raise RuntimeError("a CUDA graph cannot capture the check for NaN, which waits; pass check_finite=False")
-        check_bias(self.options.bias)
-        return True
-
-    def raise_not_finite(self) -> NoReturn:
-        """Name the first row that is not finite. The kernels only set a flag, so it is found by bisection."""
-        if not all(map(all_finite, self.prototypes.arrays)):
-            raise ValueError("prototypes hold a NaN or an infinity; remove or replace those classes")
-        scoring, first, stop = self.scoring(), 0, self.rows.shape[0]
-        while stop - first > 1:
-            middle = (first + stop) // 2
-            _, finite = scoring.predict(self.rows[first:middle, :], self.options, True)
-            first, stop = (middle, stop) if finite else (first, middle)
-        row = first if self.x.ndim <= 2 else tuple(int(i) for i in np.unravel_index(first, self.x.shape[:-1]))
-        overflowed = all_finite(self.rows[first, :])
-        cause = "is too large to score in its float type" if overflowed else "holds a NaN or an infinity"
-        raise ValueError(f"row {row} of x {cause}; clean it, or pass check_finite=False to score the other rows")
+        call = Call(x, prototypes, radius, normalize, bias)
+        target = as_target(call, labels, margin, weight, label_smoothing, ignore_index)
+        loss = call.prototypes.cross_entropy(call.rows, call.options, target, reduction)
+        return restore_axes(loss, x) if reduction == "none" else loss

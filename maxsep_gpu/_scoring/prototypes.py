@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._backends import dispatch
-from .._backends.interface import ScoreOptions, Scoring
-from .._core.arrays import Array, device, namespace, on_device
+from .._backends import dispatch, linear, losses
+from .._backends.bands import Layer
+from .._backends.interface import Reduction, ScoreOptions, Scoring, Target
+from .._backends.portable import unit_rows
+from .._core.arrays import Array, cast, device, namespace, on_device
 from .._core.checks import refuse_cupy_capture
 from .._core.rows import take_rows, to_device_of, wide_dtype
 from . import matrix as dense
@@ -41,6 +43,10 @@ class Prototypes(ABC):
     def scoring(self, x: Array, options: ScoreOptions) -> Scoring:
         """The code that scores the rows of x against these prototypes."""
 
+    @abstractmethod
+    def cross_entropy(self, x: Array, options: ScoreOptions, target: Target, reduction: Reduction) -> Array:
+        """The loss of the rows of x."""
+
 
 @dataclass(frozen=True)
 class Simplex(Prototypes):
@@ -59,6 +65,10 @@ class Simplex(Prototypes):
 
     def scoring(self, x: Array, options: ScoreOptions) -> Scoring:
         return dispatch.backend(x, options.bias)
+
+    def cross_entropy(self, x: Array, options: ScoreOptions, target: Target, reduction: Reduction) -> Array:
+        backend = dispatch.backend(x, options.bias, target.labels, target.margins)
+        return losses.reduce(*losses.row_losses(x, backend, options, target), reduction)
 
     def take(self, rows: np.ndarray, like: Array) -> Array:
         """Some of the vectors, one a row, on the device of `like` and in its widest float type."""
@@ -102,6 +112,13 @@ class Explicit(Prototypes):
 
     def scoring(self, x: Array, options: ScoreOptions) -> Scoring:
         return TiledProduct(self.matrix, dispatch.backend(x, self.matrix, options.bias), options.normalize)
+
+    def cross_entropy(self, x: Array, options: ScoreOptions, target: Target, reduction: Reduction) -> Array:
+        x, matrix = cast(x, self.matrix.dtype), self.matrix
+        if options.normalize:
+            x, matrix = unit_rows(x), unit_rows(matrix)
+        ready = ScoreOptions(options.radius, bias=options.bias, simplex=False)
+        return linear.cross_entropy(x, Layer(matrix), ready, target, reduction)
 
     def take(self, rows: np.ndarray, like: Array) -> Array:
         """Some of the vectors, one a row."""

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..interface import ScoreOptions, Target
 
-# The fields of ScoreOptions and of Target, as an operator's schema spells them.
+# The fields of ScoreOptions and the kernel arguments of Target, as an operator's schema spells them.
 OPTIONS = "float radius, bool normalize, Tensor? bias, bool simplex"
 TARGET = "Tensor? labels, Tensor? weight, float smoothing, int ignore_index"
 

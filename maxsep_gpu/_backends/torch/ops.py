@@ -31,7 +31,8 @@ def _topk_shapes(a: Any) -> tuple[Tensor, Tensor]:
 
 
 def _loss(a: Any) -> tuple[Any, ...]:
-    losses, shares, state = torch_kernels(a.x).launcher(a.x, options_of(a)).loss(a.x, *target_of(a), keep=True)
+    launcher = torch_kernels(a.x).launcher(a.x, options_of(a))
+    losses, shares, state = launcher.loss(a.x, *target_of(a).kernel_arguments, keep=True)
     return losses, empty_reals(a.x, a.x.shape[0], 0) if shares is None else shares, state
 
 
@@ -43,7 +44,7 @@ def _loss_shapes(a: Any) -> tuple[Tensor, ...]:
 
 def _gradient(a: Any) -> tuple[Tensor, Tensor]:
     launcher = torch_kernels(a.x).launcher(a.x, options_of(a))
-    dx, dbias = launcher.gradient(a.x, *target_of(a), a.state, a.upstream, a.for_bias)
+    dx, dbias = launcher.gradient(a.x, *target_of(a).kernel_arguments, a.state, a.upstream, a.for_bias)
     return dx, empty_reals(a.x, 0) if dbias is None else dbias
 
 
@@ -98,9 +99,9 @@ def topk(x: Tensor, options: ScoreOptions, n: int, check: bool) -> tuple[Tensor,
 
 
 def logsumexp(x: Tensor, options: ScoreOptions) -> Tensor:
-    return ops.loss.default(x, *options, *Target(labels=None))[0]
+    return ops.loss.default(x, *options, *Target(labels=None).kernel_arguments)[0]
 
 
 def cross_entropy(x: Tensor, options: ScoreOptions, target: Target) -> tuple[Tensor, Tensor]:
-    losses, shares, _ = ops.loss.default(x, *options, *target)
+    losses, shares, _ = ops.loss.default(x, *options, *target.kernel_arguments)
     return losses, shares
