@@ -121,7 +121,9 @@ def _can_fuse(linear: torch.nn.Module, features: Tensor) -> bool:
     """Whether `linear(features)` would do no more than multiply by its weight and add its bias."""
     if type(linear) is not torch.nn.Linear or "forward" in linear.__dict__ or torch_private.has_hooks(linear):
         return False
-    return all(type(tensor) in (Tensor, torch.nn.Parameter) for tensor in (features, linear.weight))
+    if any(type(tensor) not in (Tensor, torch.nn.Parameter) for tensor in (features, linear.weight)):
+        return False
+    return features.dtype == linear.weight.dtype or torch.is_autocast_enabled(features.device.type)
 
 
 def _logits_or_loss(x: Tensor, labels: Tensor | None, radius: float, normalize: bool, options: Any) -> Tensor:

@@ -1,58 +1,21 @@
-"""The public scoring functions, on every array library."""
+"""The results of the public scoring functions, on every array library."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from scipy import special
 
 import maxsep_gpu as ms
-from maxsep_gpu._backends import dispatch
 from maxsep_gpu._core.arrays import dtype_name
 
 from .. import reference
-from ..libraries import Library, need
+from ..libraries import Library
 from ..reference import assert_best, assert_close, magnitude
-
-# JAX compiles each operation anew for each shape, so it gets few. The others get the edges of every block size.
-SHAPES = st.tuples(
-    st.sampled_from([(), (0,), (1,), (17,), (2, 3), (2, 0)]),
-    st.one_of(st.integers(1, 70), st.sampled_from([127, 128, 255, 256, 257, 415, 416, 1023, 1024, 1025])),
-).map(lambda pair: (*pair[0], pair[1]))
-JAX_SHAPES = st.sampled_from([(2, 3, 9), (3, 70)])
-VALUES = st.one_of(st.just(0.0), st.floats(2**-10, 128, width=32), st.floats(-128, -(2**-10), width=32))
+from ..strategies import exact, problems, slow_on_jax
 
 
-@st.composite
-def problems(draw, lib, explicit=False):
-    """x and the keyword arguments in NumPy, the same in `lib`, and x's type."""
-    dtype = draw(st.sampled_from(["float32", "float64"] + ["float16"] * (lib.name not in ("strict", "jax"))))
-    shape = draw(JAX_SHAPES if lib.name == "jax" else SHAPES)
-    rng = np.random.default_rng(draw(st.integers(0, 2**16)))
-    x = (draw(arrays("f4", shape, elements=VALUES)) if draw(st.booleans()) else rng.standard_normal(shape)).astype(
-        dtype
-    )
-    options = {"radius": draw(st.sampled_from([1.0, 0.1, 7.5])), "normalize": draw(st.booleans())}
-    classes = shape[-1] + 1
-    if explicit:
-        classes = 7 if lib.name == "jax" else draw(st.sampled_from([1, 7, 140]))
-        options["prototypes"] = rng.standard_normal((classes, shape[-1]), "f4")
-    if draw(st.booleans()):
-        options["bias"] = np.where(rng.random(classes) < 0.3, -np.inf, rng.standard_normal(classes)).astype("f4")
-        options["bias"][rng.integers(classes)] = 0
-    moved = {name: lib.array(value) if isinstance(value, np.ndarray) else value for name, value in options.items()}
-    return x, options, lib.array(x), moved, dtype
-
-
-def exact(x, options):
-    """The logits, and the size against which their errors count."""
-    z, plain = reference.logits(x, **options), {**options, "bias": None}
-    if "prototypes" in options:  # a product's error goes with its terms, which may cancel
-        return z, magnitude(z, reference.logits(np.abs(x), **{**plain, "prototypes": np.abs(options["prototypes"])}))
-    return z, magnitude(z, reference.logits(x, **plain))
-
-
+@slow_on_jax
 @pytest.mark.parametrize("explicit", [False, True])
 @given(data=st.data())
 def test_every_operation_equals_the_dense_product(lib, explicit, data):
@@ -79,6 +42,7 @@ def test_every_operation_equals_the_dense_product(lib, explicit, data):
     np.testing.assert_array_equal(lib.numpy(given_x), x)
 
 
+@slow_on_jax
 @given(data=st.data())
 def test_backproject_is_the_adjoint_and_logits_sum_to_zero(lib, data):
     x = data.draw(problems(lib))[0].astype(np.float64)
@@ -91,6 +55,7 @@ def test_backproject_is_the_adjoint_and_logits_sum_to_zero(lib, data):
     np.testing.assert_allclose(lib.numpy(ms.backproject(lib.array(z))), radius * (k + 1) / k * x, atol=tolerance)
 
 
+@slow_on_jax
 @given(data=st.data(), smoothing=st.sampled_from([0.0, 0.2]), weighted=st.booleans())
 def test_cross_entropy(lib, data, smoothing, weighted):
     x, options, given_x, given_options, dtype = data.draw(problems(lib))
@@ -113,47 +78,7 @@ def test_cross_entropy(lib, data, smoothing, weighted):
         np.testing.assert_allclose([total, mean], [each.sum(), each.sum() / shares], rtol=1e-5)
 
 
-LAYOUTS = {
-    "every other row": lambda a: np.repeat(a, 2, axis=0)[::2],
-    "every other column": lambda a: np.repeat(a, 2, axis=-1)[..., ::2],
-    "reversed": lambda a: a[..., ::-1].copy()[..., ::-1],
-    "column order": np.asfortranarray,
-    "big-endian": lambda a: a.astype(a.dtype.newbyteorder(">")),
-    "unaligned and read-only": lambda a: np.frombuffer(b"\0" + a.tobytes(), a.dtype, offset=1).reshape(a.shape),
-}
-
-
-@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
-@pytest.mark.parametrize("k", [9, 300])
-def test_any_numpy_layout(layout, k, monkeypatch):
-    monkeypatch.setattr("maxsep_kernels.cpu.processor.Cpu.block", 100)
-    rng = np.random.default_rng(0)
-    x, bias, labels = rng.standard_normal((40, k), "f4"), rng.standard_normal(k + 1, "f4"), rng.integers(k, size=40)
-    for function in (ms.project, ms.predict, ms.logsumexp, lambda x, bias: ms.topk(x, 3, bias=bias)):
-        np.testing.assert_array_equal(function(layout(x), bias=layout(bias)), function(x, bias=bias))
-    np.testing.assert_array_equal(ms.backproject(layout(x)), ms.backproject(x))
-    assert ms.cross_entropy(layout(x), layout(labels)) == ms.cross_entropy(x, labels)
-
-
-def test_strided_and_broadcast_input(lib):
-    x = np.random.default_rng(0).standard_normal((6, 80))
-    assert_close(lib.numpy(ms.project(lib.array(x.T).T[::2, 1:])), reference.logits(x[::2, 1:]), "float64")
-    repeated = lib.xp.broadcast_to(lib.array(x[0]), (3, 80))
-    assert_close(lib.numpy(ms.project(repeated)), reference.logits(x[[0, 0, 0]]), "float64")
-
-
-def test_integers_and_booleans_become_the_default_float(lib):
-    for values in ([[1, 0]], [[True, False]]):
-        z = ms.project(lib.array(values), radius=0.1)
-        assert z.dtype == lib.xp.asarray(1.0).dtype
-        np.testing.assert_allclose(lib.numpy(z), [[0.1, -0.05, -0.05]], rtol=1e-6)
-
-
-def test_lists_follow_x(lib):
-    assert lib.numpy(ms.predict(lib.array([1.0, 0]), [[1, 0], [0, 1]], bias=[0, 2])) == 1
-    assert isinstance(ms.project([1, 0]), np.ndarray)
-
-
+@slow_on_jax
 def test_equal_logits_go_to_the_lowest_class(lib):
     zeros, bias = lib.array(np.zeros((2, 600), "f4")), np.zeros(601, "f4")
     bias[[0, 2]] = -1
@@ -161,6 +86,7 @@ def test_equal_logits_go_to_the_lowest_class(lib):
     assert lib.numpy(ms.topk(zeros, 4, bias=lib.array(bias)).indices).tolist() == [[1, 3, 4, 5]] * 2
 
 
+@slow_on_jax
 def test_long_lists_and_inactive_classes(lib):
     x, bias = np.random.default_rng(0).standard_normal((2, 4999), "f4"), np.zeros(5000, "f4")
     bias[::2] = -np.inf
@@ -168,6 +94,7 @@ def test_long_lists_and_inactive_classes(lib):
     assert_best(values, indices, np.array([reference.long_logits(row) for row in x]) + bias, "float32")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("kind", ["equal terms", "ones"])
 def test_accuracy_at_ten_million_classes(lib, dtype, kind):
@@ -181,12 +108,14 @@ def test_accuracy_at_ten_million_classes(lib, dtype, kind):
         assert_close(lib.numpy(ms.backproject(lib.array(w))), reference.long_backproject(w), dtype, 0.1)
 
 
+@slow_on_jax
 @pytest.mark.parametrize("k", [31, 63, 127, 255])
 def test_accuracy_of_equal_terms_within_one_block(lib, k):
     x = (np.linspace(0.1, 0.2, 500)[:, None] / reference.coefficients(k)[1]).astype("f4")
     assert_close(lib.numpy(ms.project(lib.array(x))), reference.logits(x), "float32")
 
 
+@slow_on_jax
 def test_half_precision_accumulates_in_float32(lib):
     if lib.name != "strict":
         assert lib.numpy(ms.project(lib.array(np.ones(65_535, "f2"))))[-1] == pytest.approx(-11.11, abs=0.01)
@@ -203,94 +132,10 @@ def test_bfloat16(name):
     assert_close(lib.numpy(z), reference.logits(lib.numpy(x)), "bfloat16", stored=True)
 
 
+@slow_on_jax
 @pytest.mark.parametrize(("dtype", "exponent"), [("float32", 15), ("float64", 150)])
 @pytest.mark.parametrize("k", [5, 500])
 def test_normalize_over_its_stated_range(lib, dtype, exponent, k):
     row = np.random.default_rng(0).uniform(-1, 1, k)
     x = (np.array([[10.0**-exponent], [10.0**exponent]]) * row / np.abs(row).max()).astype(dtype)
     assert_close(lib.numpy(ms.project(lib.array(x), normalize=True)), reference.logits(x, normalize=True), dtype)
-
-
-@pytest.mark.parametrize("poison", [np.nan, np.inf])
-@pytest.mark.parametrize("prototypes", [None, np.eye(4).tolist()])
-@pytest.mark.parametrize("normalize", [False, True])
-def test_the_first_bad_row_is_named(lib, poison, prototypes, normalize):
-    x, options = np.ones((7, 4)), {"prototypes": prototypes, "normalize": normalize}
-    x[[3, 5], 2] = poison
-    for select in (ms.predict, lambda x, **options: ms.topk(x, 2, **options).indices):
-        with pytest.raises(ValueError, match="row 3 of x holds a NaN or an infinity"):
-            select(lib.array(x), **options)
-        assert set(lib.numpy(select(lib.array(x), check_finite=False, **options)).flat) <= set(range(5))
-    finite = np.isfinite(lib.numpy(ms.project(lib.array(x), **options))).all(axis=1)
-    assert np.flatnonzero(~finite).tolist() == [3, 5]
-
-
-X = np.ones((2, 2))
-
-
-@pytest.mark.parametrize(
-    ("call", "error", "message"),
-    [
-        (lambda: ms.project(X, radius=0), ValueError, "radius must be positive and finite, got 0"),
-        (lambda: ms.backproject(X, radius=np.nan), ValueError, "radius must be positive"),
-        (lambda: ms.project(X, radius="2"), TypeError, "radius must be a plain number"),
-        (lambda: ms.project(X, normalize="l2"), TypeError, "normalize must be True or False"),
-        (lambda: ms.project(3.0), ValueError, r"x needs a last axis .* shape \(\)"),
-        (lambda: ms.project(np.ones((2, 0))), ValueError, "length 1 or more"),
-        (lambda: ms.backproject(np.ones(1)), ValueError, "w needs a last axis of length 2"),
-        (lambda: ms.project([[1, 2], [3]]), ValueError, "x must be rectangular"),
-        (lambda: ms.project(X + 1j), TypeError, "x must hold real numbers .* complex128"),
-        (lambda: ms.project(["a", "b"]), TypeError, "x must hold real numbers"),
-        (lambda: ms.project(np.ma.masked_array(X)), TypeError, "masked array"),
-        (lambda: ms.project(need("scipy.sparse").eye(2)), TypeError, "sparse"),
-        (lambda: ms.project(X, np.ones((2, 3))), ValueError, r"prototypes must have shape \(classes, 2\)"),
-        (lambda: ms.project(X, bias=[0, 0]), ValueError, r"bias must have .* \(3,\), got shape \(2,\)"),
-        (lambda: ms.project(np.ones((10**7, 1)), np.ones((10**7, 1))), MemoryError, "GB.*topk"),
-        (lambda: ms.project(np.broadcast_to(1.0, (10**7, 10**7))), ValueError, "800,000.1 GB.*topk"),
-        (lambda: ms.topk(X, 5), ValueError, "at most the number of classes, 3, got 5"),
-        (lambda: ms.topk(X, 0), ValueError, "n must be at least 1"),
-        (lambda: ms.topk(X, X), TypeError, "n must be an integer"),
-        (lambda: ms.predict(X, bias=[0, np.nan, 0]), ValueError, "bias holds nan"),
-        (lambda: ms.topk(X, 1, bias=[0, np.inf, 0]), ValueError, "bias holds inf"),
-        (lambda: ms.predict(X, bias=[-np.inf] * 3), ValueError, "at least one class active"),
-        (lambda: ms.predict(X, [[1, np.nan]]), ValueError, "prototypes hold a NaN"),
-        (lambda: ms.predict([[[1, 1], [1, 1]], [[np.nan, 1], [1, 1]]]), ValueError, r"row \(1, 0\) of x"),
-        (lambda: ms.predict(np.full(1000, 3e38, "f4")), ValueError, "row 0 of x is too large"),
-        (lambda: ms.predict(1e200 * X, normalize=True), ValueError, "row 0 of x is too large"),
-        (lambda: ms.cross_entropy(X, [0, 3]), ValueError, "labels must be between 0 and 2.* got 3"),
-        (lambda: ms.cross_entropy(X, [0, -1]), ValueError, "got -1"),
-        (lambda: ms.cross_entropy(X, np.array([0, 2**64 - 100], "u8")), ValueError, "labels must be between"),
-        (lambda: ms.cross_entropy(X, [0.0, 1.0]), TypeError, "labels must hold class numbers"),
-        (lambda: ms.cross_entropy(X, [0]), ValueError, r"labels must have shape \(2,\)"),
-        (lambda: ms.cross_entropy(X, [0, 1], label_smoothing=2), ValueError, "between 0 and 1"),
-        (lambda: ms.cross_entropy(X, [0, 1], reduction="avg"), ValueError, "reduction must be"),
-        (lambda: ms.project(X, need("torch").ones(2, 2)), TypeError, "x is a numpy array but prototypes is a torch"),
-    ],
-)
-def test_bad_arguments(call, error, message):
-    with pytest.raises(error, match=message):
-        call()
-
-
-def test_mixed_devices_are_named():
-    lib = Library.load("strict")
-    with pytest.raises(ValueError, match=r"device1.*CPU_DEVICE"):
-        ms.project(lib.array(X), bias=lib.xp.zeros(3))
-
-
-def test_each_library_takes_its_own_path(lib):
-    expected = {"numpy": "CPU kernels", "torch": "CPU kernels", "cupy": "CUDA kernels", "torch-cuda": "CUDA kernels"}
-    assert expected.get(lib.name, "portable") in dispatch.backend_name(lib.array(X))
-
-
-def test_jax_jit_grad_and_vmap():
-    lib, jax = Library.load("jax"), need("jax")
-    x, labels = np.random.default_rng(0).standard_normal((4, 40)), np.arange(4)
-    x[1] = 0
-    z, options = reference.logits(x, normalize=True), {"normalize": True}
-    assert_best(*map(np.asarray, jax.jit(lambda x: ms.topk(x, 3, **options))(x)), z, "float64")
-    np.testing.assert_array_equal(jax.jit(jax.vmap(ms.predict))(x), z.argmax(axis=1))
-    gradient = jax.jit(jax.grad(lambda x, y: ms.cross_entropy(x, y, reduction="sum", **options)))(lib.array(x), labels)
-    w = special.softmax(z, axis=1) - reference.targets(41, labels, None, 0.0)
-    np.testing.assert_allclose(gradient, reference.gradients(x, w, 1.0, True)[0], atol=1e-12)
-    assert np.isnan(jax.jit(ms.cross_entropy)(x, labels + 38))
