@@ -26,6 +26,5 @@ def keeping_scratch() -> Iterator[None]:
         blocks.append(block := allocate(size))
         return cuda.MemoryPointer(cuda.UnownedMemory(block.ptr, size, owner=blocks, device_id=block.device_id), 0)
 
-    pool = cuda.MemoryPool(allocate_and_keep)  # so that one temporary array can take the place of the last
-    with cuda.using_allocator(pool.malloc):
+    with cuda.using_allocator(allocate_and_keep):
         yield

@@ -39,11 +39,18 @@ def map_rows(function: Callable[..., Any], x: Array, *per_row: Array) -> Any:
     arguments = [x, tuple(range(x.ndim))]
     for number, other in enumerate(per_row, start=x.ndim + 1):  # a last axis of its own needs an index of its own
         arguments += [other, (*leading, number)[: other.ndim]]
-    options = {"new_axes": {x.ndim: appended[0]} if appended else {}, "concatenate": True, "token": "maxsep"}
-    blocks = da.blockwise(function, axes, *arguments, meta=meta(examples[0]), **options)
+    options = {"new_axes": {x.ndim: appended[0]} if appended else {}, "token": "maxsep"}
+    blocks = da.blockwise(
+        functools.partial(_call_on_blocks, function), axes, *arguments, meta=meta(examples[0]), **options
+    )
     if not isinstance(shown, tuple):
         return blocks
     return tuple(blocks.map_blocks(operator.itemgetter(i), meta=meta(example)) for i, example in enumerate(examples))
+
+
+def _call_on_blocks(function: Callable[..., Any], *blocks: Any) -> Any:
+    """Dask passes the one block along a last axis in a list. Left to join it, it would copy it to the current GPU."""
+    return function(*(block[0] if isinstance(block, list) else block for block in blocks))
 
 
 def score(function: Callable[..., Any], x: Array, *per_row: Array, **options: Any) -> Any:

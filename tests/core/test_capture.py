@@ -1,7 +1,5 @@
 """Capturing our calls in CUDA graphs."""
 
-import gc
-
 import numpy as np
 import pytest
 
@@ -37,7 +35,6 @@ def test_a_replay_leaves_other_cupy_arrays_alone(cupy, call):
         np.testing.assert_allclose(result.get(), call(-LONG_ROWS, [1, 2]), rtol=1e-4, atol=1e-4)
         assert all((other.get() == 7).all() for other in others)
         del result, others
-        gc.collect()
         assert pool.used_bytes() == before  # the scratch memory goes with the result
 
 
