@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from ._estimators.nearest_mean import NearestMean
     from ._estimators.one_shot import OneShot
     from ._estimators.search import ESZSLCV
+    from ._estimators.simplex import SimplexClassifier
     from ._files.model import load, save
+    from ._files.onnx import export_onnx
     from ._solves.eszsl import factor_weights, solve_eszsl
 
 __all__ = [
@@ -23,11 +25,13 @@ __all__ = [
     "KernelESZSL",
     "NearestMean",
     "OneShot",
+    "SimplexClassifier",
     "TopK",
     "backproject",
     "create_prototypes",
     "cross_entropy",
     "datasets",
+    "export_onnx",
     "factor_weights",
     "load",
     "logsumexp",
@@ -44,6 +48,7 @@ __all__ = [
 _SUBMODULES = ("datasets", "metrics", "nn")
 _HOMES = {
     **{name: f"._estimators.{module}" for name, module in _ESTIMATORS.items()},
+    "export_onnx": "._files.onnx",
     "factor_weights": "._solves.eszsl",
     "load": "._files.model",
     "save": "._files.model",

@@ -7,4 +7,5 @@ MODULES = {
     "KernelESZSL": "kernel",
     "NearestMean": "nearest_mean",
     "OneShot": "one_shot",
+    "SimplexClassifier": "simplex",
 }

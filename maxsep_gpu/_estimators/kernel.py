@@ -1,19 +1,30 @@
 """ESZSL in its kernel form."""
 
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import Array, cast, is_dask, namespace, on_device
-from .._core.checks import integer, positive, real, require_memory
+from .._core.arrays import Array, cast, floating, is_dask, is_torch, namespace
+from .._core.checks import integer, real, require_memory
 from .._core.feature_names import as_table
 from .._core.labels import distinct, warn_if_spelt_alike
-from .._core.rows import require_finite, take_rows, widen
+from .._core.rows import require_finite, take_rows, wide_dtype
 from .._scoring.prototypes import Prototypes
 from .._solves.eszsl import Settings, require_two_classes
-from .._solves.ridge import ridge_solve, shrunk_signatures
+from .._solves.kernel.gaussian import Gaussian, as_gamma, full_precision
+from .._solves.kernel.moments import Moments
+from .._solves.kernel.regression import (
+    REMEDY,
+    Polynomial,
+    general_kernel_ridge,
+    is_well_conditioned_in_float32,
+    kernel_ridge,
+)
+from .._solves.ridge import shrunk_signatures
 from .._solves.signatures import Signatures, as_signatures
 from .._solves.training import as_targets, require_rows
 from .base import as_vector
@@ -25,24 +36,31 @@ KERNELS = ("linear", "rbf", "poly", "polynomial", "precomputed")
 
 
 class Kernel(NamedTuple):
+    """The choice of kernel. Model files and pickles hold these four fields."""
+
     name: str
     gamma: float
     degree: int
     coef0: float
 
-    @np.errstate(all="ignore")
-    def __call__(self, rows: Array, training: Array) -> Array:
-        """(len(rows), len(training))."""
-        xp = namespace(rows)
-        if self.name == "precomputed":
-            return rows
-        if self.name == "linear":
-            return rows @ training.T
-        if self.name != "rbf":
-            return (self.gamma * (rows @ training.T) + self.coef0) ** self.degree
-        rows, training = rows - training[0, :], training - training[0, :]  # an offset would cancel digits below
-        distances = xp.sum(rows**2, axis=1)[:, None] + xp.sum(training**2, axis=1) - 2 * (rows @ training.T)
-        return xp.exp(-self.gamma * xp.abs(distances))
+    def against(self, rows: Array) -> Gaussian | Polynomial:
+        """The kernel between any rows and these, computed in their type."""
+        if self.name == "rbf":
+            return Gaussian.against(rows, cast(Moments.of(rows).mean, rows.dtype), self.gamma)
+        return Polynomial(rows) if self.name == "linear" else Polynomial(rows, self.gamma, self.coef0, self.degree)
+
+
+@dataclass(frozen=True)
+class KernelMap:
+    """k(x, X) A. With a small ridge A is large and its terms cancel, so the sum is taken in the type of the solve."""
+
+    kernel: Gaussian | Polynomial | None  # None if the rows are the kernel already
+    dual: Array
+
+    def __call__(self, rows: Array) -> Array:
+        with full_precision(rows):
+            values = cast(rows, self.dual.dtype) if self.kernel is None else self.kernel(rows)
+            return cast(values @ self.dual, rows.dtype)
 
 
 class KernelESZSL(SignatureSpaceMixin, SignatureClassifier):
@@ -55,10 +73,20 @@ class KernelESZSL(SignatureSpaceMixin, SignatureClassifier):
     Args:
         kernel: "linear"; "rbf", `exp(-gamma |x - x'|^2)`; "poly" or "polynomial", `(gamma <x, x'> + coef0)^degree`;
             or "precomputed", for which X is the kernel between the rows at hand and the training rows.
-        gamma: 1 / features if None.
+        gamma: a positive number; None for 1 / features; or "auto" for 1 over the rows' total variance, which suits
+            features of any scale.
 
     Attributes:
         dual_coef_: A, (n, a).
+        gamma_: the gamma in use.
+
+    Examples:
+        No line tells these classes apart.
+
+        >>> from maxsep_gpu import KernelESZSL
+        >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], ["same", "same", "other", "other"]
+        >>> KernelESZSL(None, gamma="auto").fit(X, y).predict([[0.9, 0.8], [0.1, 0.9]]).tolist()
+        ['same', 'other']
     """
 
     def __init__(
@@ -66,7 +94,7 @@ class KernelESZSL(SignatureSpaceMixin, SignatureClassifier):
         signatures: Any,
         *,
         kernel: str = "rbf",
-        gamma: float | None = None,
+        gamma: float | str | None = None,
         degree: int = 3,
         coef0: float = 1,
         feature_ridge: float = 1.0,
@@ -91,29 +119,35 @@ class KernelESZSL(SignatureSpaceMixin, SignatureClassifier):
         require_rows(matrix, y)
         if kernel.name == "precomputed" and n != d:
             raise ValueError(f"a precomputed kernel must be square, (n, n) for n training rows, got shape {(n, d)}")
-        require_memory((4, n, n), 8, matrix, "the kernel matrix has a row a sample: use fewer rows, or ESZSL")
+        require_memory((n, n), 4, matrix, REMEDY)
         labels, _ = as_targets(matrix, as_vector(y))
-        seen = distinct(labels)
-        with on_device(matrix):
+        seen, ridge = distinct(labels), settings.feature_ridge
+        with full_precision(matrix):
             require_finite(matrix)
             described = Signatures(seen) if self.signatures is None else as_signatures(self.signatures, matrix)
             require_two_classes(described)
             shrunk = shrunk_signatures(described.of(seen, matrix), settings.attribute_ridge)
-            rows = widen(matrix)
-            gram = kernel(rows, rows)
-            require_finite(gram, "the kernel matrix")
-            dual = ridge_solve(gram, take_rows(shrunk, np.searchsorted(seen, labels)), settings.feature_ridge)
-            kept = None if kernel.name == "precomputed" else namespace(rows).asarray(rows, copy=True)
+            targets = take_rows(shrunk, np.searchsorted(seen, labels))
+            if kernel.name == "precomputed":
+                rows, dual = None, general_kernel_ridge(matrix, targets, ridge)
+            else:
+                kernel, rows = self._fit_kernel(kernel, floating(matrix, "X"), ridge)
+                dual = kernel_ridge(kernel.against(rows), rows, targets, ridge)
         warn_if_spelt_alike(described.labels)
-        self.dual_coef_, self._rows, self._kernel = dual, kept, kernel
+        self._map = _map_of(kernel, rows, dual)
+        self.dual_coef_, self._rows, self._kernel = dual, rows, kernel
         self._candidates, self.seen_classes_ = described, seen
         return self._record_columns(columns)
+
+    @property
+    def gamma_(self) -> float:
+        check_is_fitted(self)
+        return self._kernel.gamma
 
     def transform(self, X: Array) -> Array:
         """The rows in the space of the signatures, k(x, X) A: (n, attributes), in float32 or wider."""
         X = self._check_rows(X)
-        embed, width = self._embedding()
-        return map_to_dense(embed, X, self._candidates.width, width)
+        return map_to_dense(self._map, X, self._candidates.width, self.dual_coef_.shape[0])
 
     def export_state(self) -> State:
         state = super().export_state()
@@ -123,7 +157,7 @@ class KernelESZSL(SignatureSpaceMixin, SignatureClassifier):
 
     def _restore_state(self, stored: StoredState) -> None:
         self._kernel, self.dual_coef_ = Kernel(*stored.facts["kernel"]), stored.array("dual_coef", "na")
-        self._rows = None if self._kernel.name == "precomputed" else stored.array("rows", "nd")
+        self._rows = None if self._kernel.name == "precomputed" else stored.array("rows", "nd", keep_dtype=True)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -134,8 +168,21 @@ class KernelESZSL(SignatureSpaceMixin, SignatureClassifier):
         if self.kernel not in KERNELS:
             raise ValueError(f"kernel must be one of {', '.join(KERNELS)}, got {self.kernel!r}")
         self._seen_penalty()
-        gamma = 1 / features if self.gamma is None else positive(self.gamma, "gamma")
+        gamma = (None if self.gamma is None else as_gamma(self.gamma)) or 1 / features  # "auto" needs the rows
         return Kernel(self.kernel, gamma, integer(self.degree, "degree", least=1), real(self.coef0, "coef0"))
+
+    def _fit_kernel(self, kernel: Kernel, X: Array, ridge: float) -> tuple[Kernel, Array]:
+        """The kernel with "auto" resolved, and a copy of X in the type of the solve."""
+        xp, dtype = namespace(X), wide_dtype(X)
+        if kernel.name != "linear":
+            variance = Moments.of(X).variance
+            if self.gamma == "auto":
+                if variance <= 0:
+                    raise ValueError("gamma='auto' needs rows that differ, but the rows of X are all alike")
+                kernel = kernel._replace(gamma=1 / variance)
+            if kernel.name == "rbf" and is_well_conditioned_in_float32(X, kernel.gamma, variance, ridge):
+                dtype = xp.float32
+        return kernel, xp.astype(X.detach() if is_torch(X) else X, dtype, copy=True)
 
     def _seen_penalty(self) -> float:
         return as_penalty(self.seen_penalty)
@@ -143,13 +190,15 @@ class KernelESZSL(SignatureSpaceMixin, SignatureClassifier):
     def _reference_array(self) -> Array:
         return self.dual_coef_
 
-    def _embedding(self) -> tuple[Any, int]:
-        return partial(_embed, self._kernel, self._rows, self.dual_coef_), max(self.dual_coef_.shape)
+    @cached_property
+    def _map(self) -> KernelMap:
+        """A fit sets this. A model from a file or from an older pickle builds it on first use."""
+        return _map_of(self._kernel, self._rows, self.dual_coef_)
 
     def _scorer_for(self, labels: np.ndarray, prototypes: Prototypes, rows: float) -> Scorer:
-        return Scorer(labels, prototypes, *self._embedding())
+        return Scorer(labels, prototypes, self._map, max(self.dual_coef_.shape))
 
 
-def _embed(kernel: Kernel, training: Array, dual: Array, rows: Array) -> Array:
-    """k(rows, X) A. With a small ridge A is large and its terms cancel, so the sum is taken in the wide type."""
-    return cast(kernel(cast(rows, dual.dtype), training) @ dual, rows.dtype)
+def _map_of(kernel: Kernel, rows: Array | None, dual: Array) -> KernelMap:
+    with full_precision(dual):
+        return KernelMap(None, dual) if rows is None else KernelMap(kernel.against(rows), cast(dual, rows.dtype))

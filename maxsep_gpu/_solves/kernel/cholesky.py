@@ -1,0 +1,129 @@
+"""Symmetric positive definite systems in the memory of one matrix: building it, factorising it, and solving.
+
+Only the upper triangle of a row-major matrix is written or read. Its transpose is then the lower triangle of a
+column-major matrix, which LAPACK and cuSOLVER overwrite with the factor without a copy.
+"""
+
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+import scipy.linalg
+
+from ..._core.arrays import Array, device, dtype_name, is_cupy, is_jax, is_torch, namespace, on_gpu
+
+Block: TypeAlias = Callable[[slice, slice], Array]  # the entries of a matrix in some rows and columns
+
+BAND = 512  # rows filled at once: enough for an efficient product, and few entries below the diagonal are computed
+GPU_BAND = 2048  # a GPU needs a larger product to fill its multiprocessors
+
+
+class FactorisationError(np.linalg.LinAlgError):
+    """A matrix is not positive definite to working precision. This is a ValueError."""
+
+
+def symmetric_matrix(size: int, block: Block, like: Array) -> Array:
+    """The symmetric (size, size) matrix whose entries are `block(rows, columns)`, in the type of `like`."""
+    if not _is_mutable(like):
+        return block(slice(0, size), slice(0, size))
+    matrix = namespace(like).empty((size, size), dtype=like.dtype, device=device(like))
+    for rows, columns in _bands(matrix):
+        matrix[rows, columns] = block(rows, columns)
+    return matrix
+
+
+def add_blocks(matrix: Array, block: Block) -> Array:
+    """The sum of a result of `symmetric_matrix`, which is overwritten, and another symmetric matrix."""
+    if not _is_mutable(matrix):
+        return matrix + block(slice(0, matrix.shape[0]), slice(0, matrix.shape[0]))
+    for rows, columns in _bands(matrix):
+        view = matrix[rows, columns]
+        view += block(rows, columns)
+    return matrix
+
+
+def with_diagonal(matrix: Array, diagonal: Array) -> Array:
+    """The square, row-major `matrix` with another diagonal. The matrix is overwritten."""
+    xp, size = namespace(matrix), matrix.shape[0]
+    if not _is_mutable(matrix):
+        return xp.where(xp.eye(size, dtype=xp.bool, device=device(matrix)), diagonal, matrix)
+    matrix.reshape(-1)[:: size + 1] = diagonal
+    return matrix
+
+
+def cholesky(matrix: Array) -> Array:
+    """The lower triangular L with L L' = matrix, for a result of `symmetric_matrix`, which is overwritten.
+
+    The entries above the diagonal of L are arbitrary. A pivot is a diagonal entry minus a sum of up to n squares, so
+    one that is no larger than the rounding error of that sum counts as a failure too.
+    """
+    xp = namespace(matrix)
+    noise = xp.linalg.diagonal(matrix) * (2 * math.sqrt(matrix.shape[0]) * float(xp.finfo(matrix.dtype).eps))
+    factor, failed = _factorise(matrix.T)
+    if failed or not bool(xp.all(xp.linalg.diagonal(factor) ** 2 > noise)):  # a NaN fails the comparison
+        raise FactorisationError(f"the matrix is not positive definite in {dtype_name(matrix.dtype)}")
+    return factor
+
+
+def solve_triangular(factor: Array, rhs: Array, *, transposed: bool = False) -> Array:
+    """Z with L Z = rhs, or with L' Z = rhs. Only the lower triangle of the factor is read."""
+    xp = namespace(factor)
+    if isinstance(factor, np.ndarray):
+        return scipy.linalg.solve_triangular(factor, rhs, trans=int(transposed), lower=True, check_finite=False)
+    if is_cupy(factor):
+        import cupyx.scipy.linalg
+
+        return cupyx.scipy.linalg.solve_triangular(factor, rhs, trans=int(transposed), lower=True)
+    if is_torch(factor):
+        return xp.linalg.solve_triangular(factor.T if transposed else factor, rhs, upper=transposed)
+    if is_jax(factor):
+        import jax.scipy.linalg
+
+        return jax.scipy.linalg.solve_triangular(factor, rhs, trans=int(transposed), lower=True)
+    return xp.linalg.solve(factor.T if transposed else factor, rhs)  # the array API has no triangular solve
+
+
+def cholesky_solve(factor: Array, rhs: Array) -> Array:
+    """Z with L L' Z = rhs."""
+    return solve_triangular(factor, solve_triangular(factor, rhs), transposed=True)
+
+
+def _is_mutable(x: Array) -> bool:
+    return isinstance(x, np.ndarray) or is_torch(x) or is_cupy(x)
+
+
+def _bands(matrix: Array) -> list[tuple[slice, slice]]:
+    """The rows and columns of blocks that cover the upper triangle."""
+    size, step = matrix.shape[0], GPU_BAND if on_gpu(matrix) else BAND
+    return [(slice(first, min(first + step, size)), slice(first, size)) for first in range(0, size, step)]
+
+
+def _factorise(lower: Array) -> tuple[Array, bool]:
+    """Each library's own Cholesky factor of a column-major matrix, and whether it reported a failure."""
+    xp = namespace(lower)
+    if isinstance(lower, np.ndarray):
+        factor, info = scipy.linalg.get_lapack_funcs("potrf", (lower,))(lower, lower=1, clean=0, overwrite_a=1)
+        return factor, info != 0
+    if is_cupy(lower):
+        return lower, _cusolver_potrf(lower) != 0
+    if is_torch(lower):
+        factor, info = xp.linalg.cholesky_ex(lower, out=(lower, lower.new_zeros((), dtype=xp.int32)))
+        return factor, bool(info)
+    try:
+        return xp.linalg.cholesky(lower), False
+    except np.linalg.LinAlgError:
+        return lower, True
+
+
+def _cusolver_potrf(lower: Array) -> int:
+    """Factorise in place and return the status. `cupy.linalg.cholesky` copies the matrix and drops the status."""
+    import cupy
+    from cupy_backends.cuda.libs import cublas, cusolver
+
+    name, size = "spotrf" if lower.dtype == np.float32 else "dpotrf", lower.shape[0]
+    arguments = (cupy.cuda.device.get_cusolver_handle(), cublas.CUBLAS_FILL_MODE_LOWER, size, lower.data.ptr, size)
+    length = getattr(cusolver, f"{name}_bufferSize")(*arguments)
+    workspace, info = cupy.empty(length, lower.dtype), cupy.zeros(1, np.int32)
+    getattr(cusolver, name)(*arguments, workspace.data.ptr, length, info.data.ptr)
+    return int(info.get()[0])

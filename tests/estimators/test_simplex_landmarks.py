@@ -1,0 +1,145 @@
+"""More rows than landmarks: the Nystroem solve, from arrays, memory maps and Dask."""
+
+import numpy as np
+import pytest
+
+from maxsep_gpu import SimplexClassifier
+
+from ..helpers import peak_bytes
+from ..kernel_reference import Reference, assert_same, blobs, every_library
+from ..libraries import need
+from ..problems import close
+
+X, y, QUERIES, S = blobs(90)
+WEIGHTS = np.arange(90) % 4 / 2
+
+
+def landmarks_of(model):
+    kernel = model.build_scorer().embed
+    return kernel.points / np.sqrt(2 * kernel.gamma) + kernel.centre
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    monkeypatch.setattr("maxsep_gpu._core.rows.CHUNK", 200)
+    monkeypatch.setattr("maxsep_gpu._solves.kernel.landmarks.LEAST_ROWS", 17)
+    monkeypatch.setattr("maxsep_gpu._solves.kernel.cholesky.BAND", 7)
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_the_definition():
+    rows, labels, weights = np.r_[X, X[:20]], np.r_[y, y[:10], y[20:30]], np.r_[WEIGHTS + 0.5, np.ones(20)]
+    model = SimplexClassifier({1: S[1], 4: -S[0]}, landmarks=25).fit(rows, labels, weights)
+    assert len(landmarks_of(model)) == 27
+    expected = Reference(rows, labels, weights, [(1, S[1]), (4, -S[0])], basis=landmarks_of(model))
+    close(model.decision_function(QUERIES), expected.scores(QUERIES), 1e-5)
+    close(model.predict_log_proba(QUERIES), expected.log_probabilities(QUERIES), 1e-5)
+    close(model.familiarity(QUERIES), expected.familiarity(QUERIES))
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-7), ("float32", 5e-3)])
+@every_library
+def test_every_library(lib, dtype, tolerance):
+    model = SimplexClassifier(landmarks=30).fit(lib.array(X, dtype), y, WEIGHTS)
+    result = lib.numpy(model.predict_proba(lib.array(QUERIES, dtype)))
+    assert result.dtype == dtype
+    close(result, SimplexClassifier(landmarks=30).fit(X, y, WEIGHTS).predict_proba(QUERIES), tolerance)
+
+
+def test_every_class_has_a_landmark():
+    labels = np.r_[np.zeros(80, int), 1:11]
+    for landmarks, expected in ((4, 11), (15, 15)):
+        chosen = landmarks_of(SimplexClassifier(landmarks=landmarks).fit(X, labels))
+        rows = np.abs(chosen[:, None] - X).sum(2).argmin(1)
+        assert (np.unique(rows).size, set(labels[rows])) == (expected, set(labels))
+
+
+def test_the_seed_chooses_the_landmarks():
+    first, again, other = (landmarks_of(SimplexClassifier(landmarks=20, random_state=s).fit(X, y)) for s in (1, 1, 2))
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize("features", [2, 40])
+def test_crowded_float32_landmarks_give_the_exact_model(features):
+    """With 2 features, or with copies, the landmarks' kernel matrix is singular."""
+    rows, labels, queries, _ = blobs(100, features)
+    rows, labels = np.float32(rows).repeat(6, 0), labels.repeat(6)
+    model, exact = SimplexClassifier(landmarks=599).fit(rows, labels), SimplexClassifier().fit(rows, labels)
+    close(model.decision_function(queries), exact.decision_function(queries), 0.03)
+
+
+def test_the_batch_that_passes_the_landmarks_is_the_last():
+    model = SimplexClassifier(landmarks=50).partial_fit(X[:40], y[:40]).partial_fit(X[40:], y[40:])
+    assert_same(model, SimplexClassifier(landmarks=50).fit(X, y))
+
+
+def test_renaming_and_merging_need_no_rows():
+    model, merged = SimplexClassifier(landmarks=25).fit(X, y), np.array([2, 0, 1, 0])
+    model.relabel(dict(enumerate(merged)))
+    expected = Reference(X, merged[y], basis=landmarks_of(model))
+    assert model.seen_classes_.tolist() == [0, 1, 2]
+    close(model.predict_log_proba(QUERIES), expected.log_probabilities(QUERIES), 1e-5)
+    close(model.familiarity(QUERIES), expected.familiarity(QUERIES))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda model: model.suspects(),
+        lambda model: model.partial_fit(X, y),
+        lambda model: model.describe({1: S[1]}),
+        lambda model: model.relabel({1: None}),
+        lambda model: model.relabel({1: 0}),
+    ],
+)
+def test_what_needs_the_rows_is_refused(edit):
+    model = SimplexClassifier({0: S[0]}, landmarks=25).fit(X, y)
+    with pytest.raises(ValueError, match=r"needs the training rows.*fit again"):
+        edit(model)
+    assert_same(model, SimplexClassifier({0: S[0]}, landmarks=25).fit(X, y))
+
+
+def test_memory_does_not_grow_with_a_memory_map(tmp_path, monkeypatch):
+    monkeypatch.setattr("maxsep_gpu._core.rows.CHUNK", 2**17)
+    rows, labels, _, _ = blobs(100_000, 32)
+    np.save(tmp_path / "X.npy", np.float16(rows))
+    mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
+    small, large = (peak_bytes(SimplexClassifier(landmarks=64).fit, mapped[:n], labels[:n]) for n in (10_000, 100_000))
+    assert large < 1.1 * small
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_progress_counts_the_rows(capsys):
+    SimplexClassifier(landmarks=20, verbose=True).fit(X, y)
+    assert "summing 90 rows against 20 landmarks: 57%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("landmarks", [100, 30])
+@pytest.mark.parametrize("round_bytes", [2**32, 15_000])
+def test_dask_gives_the_same_model(landmarks, round_bytes, monkeypatch):
+    monkeypatch.setattr("maxsep_gpu._solves.kernel.data.ROUND_BYTES", round_bytes)
+    da = need("dask.array")
+    rows, queries = da.from_array(X, ((1, 30, 0, 20, 39), (4, 2))), da.from_array(QUERIES, (15, 6))
+    model = SimplexClassifier(S, landmarks=landmarks).fit(rows, da.from_array(y, 25), WEIGHTS)
+    assert_same(
+        model, SimplexClassifier(S, landmarks=landmarks).fit(X, y, WEIGHTS), da.asarray, lambda lazy: lazy.compute()
+    )
+    for lazy, expected in zip(model.assess(queries, 2), model.assess(QUERIES, 2), strict=True):
+        close(lazy.compute(), expected)
+
+
+def test_dask_names_the_row_of_a_nan():
+    rows = need("dask.array").from_array(np.where(np.arange(90)[:, None] == 70, np.nan, X), (25, 6))
+    with pytest.raises(ValueError, match="row 70 of X"):
+        SimplexClassifier(landmarks=30).fit(rows, y)
+
+
+@pytest.mark.slow
+def test_dask_worker_processes(monkeypatch):
+    monkeypatch.setattr("maxsep_gpu._solves.kernel.data.ROUND_BYTES", 1)
+    rows, labels = need("dask.array").from_array(X, (20, 6)), y.astype(str)
+    with need("distributed").Client(n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"):
+        model = SimplexClassifier(landmarks=30).fit(rows, labels)
+        assert np.array_equal(model.predict(rows).compute(), model.predict(X))
+    assert_same(model, SimplexClassifier(landmarks=30).fit(X, labels))
