@@ -1,4 +1,4 @@
-"""Fitting and tuning ESZSL, beside a bare Gram matrix, scikit-learn and the usual loop of pseudo-inverses."""
+"""Fitting, tuning and querying ESZSL, beside bare products, scikit-learn and the usual loop of pseudo-inverses."""
 
 import importlib
 import time
@@ -48,6 +48,23 @@ def fitting(xp: Namespace, rows: int, features: int, classes: int) -> str:
     return table([*header, "scratch for a tenth of the rows, and all"], lines)
 
 
+def querying(features: int, classes: int) -> str:
+    y, lines = np.arange(20 * classes) % classes, []
+    for attributes in (None, 32, features):
+        X, S = problem(y, features, attributes or 32)
+        ours, x = ms.ESZSL(S if attributes else None).fit(X, y), X[:1]
+        W = ms.project(ours.coef_, S if attributes else None).astype(np.float32)
+        assert np.array_equal(ours.predict(X[:20]), (X[:20] @ W).argmax(1))
+        peer = RidgeClassifier(fit_intercept=False).fit(X, y)
+        runs = {"ours": partial(ours.predict, x), "bare": lambda x=x, W=W: (x @ W).argmax(1)}
+        t = race_waited(runs | {"peer": partial(peer.predict, x)}, lambda: None, calls=200, rounds=7)
+        signatures = f"{attributes} attributes" if attributes else "the simplex"
+        ratios = f"{t['ours'] / t['bare']:.1f}", f"{t['peer'] / t['ours']:.0f}x"
+        lines.append([signatures, f"{t['ours'] * 1e6:.1f} µs", *ratios])
+    header = ["signatures", "ESZSL.predict", "time over (x @ W).argmax(1)", "speed-up over RidgeClassifier"]
+    return f"One float32 query of {features} features, among {classes} classes.\n\n" + table(header, lines)
+
+
 def direct(xp: Namespace, X: Array, Y: Array, S: Array) -> Array:
     right = xp.linalg.solve(S.T @ S + xp.eye(S.shape[1]), S.T).T
     return xp.linalg.solve(X.T @ X + xp.eye(X.shape[1]), X.T @ Y @ right)
@@ -88,12 +105,14 @@ def searching(xp: Namespace, rows: tuple[int, int], features: int, attributes: i
 
 def main() -> None:
     given = options(__doc__, devices=True)
-    warnings.filterwarnings("ignore", "the best .* on the edge")
+    warnings.filterwarnings("ignore", "the best .* on the edge|every class has rows")
     xp = importlib.import_module("cupy" if given.device == "cuda" else "numpy")
     shape = (600, 16, 10) if given.quick else (100_000, 768, 1_000)
     print(f"{machine('numpy', 'scikit-learn')}; on {xp.__name__}.\n")
     print("A fit to {:,} rows of {} features in {:,} classes.\n".format(*shape))
     print(fitting(xp, *shape), flush=True)
+    if xp is np:
+        print(querying(384, 77), flush=True)
     print(searching(xp, *(((200, 100), 16, 6, (10, 5)) if given.quick else ((5_875, 2_946), 2_048, 312, (100, 50)))))
 
 

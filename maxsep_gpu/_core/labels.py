@@ -20,8 +20,10 @@ KINDS = (str, bytes, (Real, np.bool_))
 
 
 def to_host(values: Any) -> np.ndarray:
-    """An array of any library as a NumPy array. A Dask array is computed first, since its blocks may be on a GPU."""
-    return to_numpy(values.compute() if is_dask(values) else values)
+    """An array of any library as a NumPy array. The blocks of a Dask array, which may be on GPUs, move one by one."""
+    if is_dask(values):
+        return values.map_blocks(to_numpy, meta=np.empty((0,) * values.ndim, values.dtype)).compute()
+    return to_numpy(values)
 
 
 def as_labels(values: Any, name: str, first_row: int = 0) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The linear ESZSL estimator: rows become statistics, statistics become V, and V scores."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +19,8 @@ from .._solves.signatures import Signatures, as_signatures
 from .._solves.statistics import Statistics
 from .._solves.training import class_weights, is_balanced, require_known_keys, statistics_of
 from .base import as_vector
-from .scorer import LinearMap, Scorer, linear_scorer, map_to_dense
+from .linear import LinearMap, linear_scorer
+from .scorer import Scorer, map_to_dense
 from .state import State, StoredState, export_statistics, restore_statistics
 from .zero_shot import SignatureClassifier, SignatureSpaceMixin, as_penalty
 
@@ -37,6 +39,14 @@ class Solution:
         return self.coef
 
     coef = cached_property(solve)
+
+    @cached_property
+    def scorers(self) -> dict[float, Scorer]:
+        """The scorer of all candidates at the latest seen penalty. Building it would cost more than a query."""
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "scorers"}
 
 
 class ESZSL(SignatureSpaceMixin, SignatureClassifier):
@@ -158,6 +168,16 @@ class ESZSL(SignatureSpaceMixin, SignatureClassifier):
         """The rows in the space of the signatures, X V: (n, attributes), in float32 or wider."""
         X = self._check_rows(X)
         return map_to_dense(LinearMap(self.coef_), X, self._candidates.width)
+
+    def build_scorer(self, classes: Any = None, signatures: Any = None, rows: float = math.inf) -> Scorer:
+        # Other libraries' arrays belong to the stream, trace or autograd mode that made them, so they are not kept.
+        if classes is not None or signatures is not None or not isinstance(self._reference_array(), np.ndarray):
+            return super().build_scorer(classes, signatures, rows)
+        penalty = self._seen_penalty()
+        if (scorer := self._solution.scorers.get(penalty)) is None:
+            scorer = super().build_scorer()
+            self._solution.scorers = {penalty: scorer}
+        return scorer
 
     def export_state(self) -> State:
         state, solution = super().export_state(), self._solution

@@ -16,7 +16,7 @@ from .._solves.signatures import Signatures
 from .._solves.statistics import Statistics
 from .._solves.training import statistics_of
 from .base import as_vector
-from .distances import distance_scorer
+from .distances import DistanceScorer, NegativeDistances
 from .scorer import Scorer
 from .state import State, StoredState, export_statistics, restore_statistics
 from .zero_shot import SignatureClassifier
@@ -131,4 +131,5 @@ class NearestMean(SignatureClassifier):
     def _scorer_for(self, labels: np.ndarray, prototypes: Prototypes, rows: float) -> Scorer:
         if self._check_metric() == "cosine":
             return Scorer(labels, prototypes, normalize=True)
-        return distance_scorer(labels, prototypes)
+        means = prototypes.take(np.arange(labels.size), self._reference_array())
+        return DistanceScorer(labels, prototypes, distances=NegativeDistances(means))

@@ -18,12 +18,14 @@ from .._core.arrays import Array, is_dask, to_numpy
 from .._core.feature_names import as_table
 from .._core.labels import warn_if_spelt_alike
 from .._core.rows import as_matrix, example, require_finite, to_device_of
-from .._scoring.prototypes import Prototypes
+from .._scoring.functions import project
+from .._scoring.prototypes import Explicit, Prototypes
 from .._solves.eszsl import factor_weights
 from .._solves.signatures import Signatures
 from .._solves.training import as_targets, require_rows, statistics_of
 from .base import as_vector
-from .scorer import LinearMap, Scorer, linear_scorer, map_to_dense
+from .linear import LinearMap
+from .scorer import Scorer, map_to_dense
 from .zero_shot import SignatureClassifier, SignatureSpaceMixin
 
 NEIGHBOURS = 5  # of each row, in the recipe's locally linear embedding
@@ -95,7 +97,8 @@ class OneShot(SignatureSpaceMixin, SignatureClassifier):
         return self.coef_
 
     def _scorer_for(self, labels: np.ndarray, prototypes: Prototypes, rows: float) -> Scorer:
-        return linear_scorer(labels, self.coef_, prototypes, rows)
+        # Centred attributes are nearly dependent, which makes V large. Its terms cancel, so V S' is taken in its type.
+        return Scorer(labels, Explicit(project(self.coef_, prototypes).T))
 
 
 def _default_attributes(rows: np.ndarray) -> FeatureUnion:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from .._core.arrays import (
     dtype_name,
     floating,
     is_dask,
+    join,
     namespace,
     on_device,
     to_numpy,
@@ -24,9 +25,10 @@ from .._core.arrays import (
 from .._core.checks import require_memory
 from .._core.rows import naming_rows, require_finite, spans, to_device_of
 from .._scoring import functions
-from .._scoring.prototypes import Explicit, Prototypes
+from .._scoring.prototypes import Prototypes
 
 LEAST_ROWS = 256  # a product reads all of its weights for each chunk, so a chunk must use them this often
+MOST_ENTRIES = 2**24  # unless so many rows would make more entries than this
 HOST_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
@@ -37,18 +39,16 @@ def map_chunks(function: Callable[[Array], Any], X: Array, width: int, first_row
     """
     if is_dask(X):
         return _map_blocks(function, X, width)
-    results = []
+    results, width = [], max(width, X.shape[1])
     with on_device(X):
-        for span in spans(X.shape[0], max(width, X.shape[1]), X, least=LEAST_ROWS):
+        for span in spans(X.shape[0], width, X, least=max(1, min(LEAST_ROWS, MOST_ENTRIES // width))):
             rows = floating(X[span, :], "X")
             rows = cast(rows, compute_dtype(rows))
             require_finite(rows, "X", first_row + span.start)
             results.append(function(rows))
-        if len(results) == 1:
-            return results[0]
         if isinstance(results[0], tuple):
-            return tuple(_join(parts) for parts in zip(*results, strict=True))
-        return _join(results)
+            return tuple(join(parts) for parts in zip(*results, strict=True))
+        return join(results)
 
 
 def _map_blocks(function: Callable[[Array], Any], X: Array, width: int) -> Any:
@@ -66,31 +66,11 @@ def _on_block(function: Callable[[Array], Any], width: int, block: Array, number
     return map_chunks(function, block, width, int(numbers[0]) if numbers is not None and block.shape[0] else 0)
 
 
-def _join(parts: Any) -> Array:
-    return np.concat(parts) if isinstance(parts[0], np.ndarray) else namespace(parts[0]).concat(parts)
-
-
 def map_to_dense(function: Callable[[Array], Array], X: Array, columns: int, width: int = 1) -> Array:
     """`map_chunks` for a result of (rows, columns), which is refused at once if it cannot fit in memory."""
     if not is_dask(X):
         require_memory((X.shape[0], columns), 4, X, "predict and topk never hold all of it")
     return map_chunks(function, X, max(columns, width))
-
-
-@dataclass(frozen=True)
-class LinearMap:
-    """rows @ matrix, in the rows' type. The matrix is converted once for each type."""
-
-    matrix: Array
-    converted: dict[Any, Array] = field(default_factory=dict)
-
-    def in_type_of(self, rows: Array) -> Array:
-        if rows.dtype not in self.converted:
-            self.converted[rows.dtype] = cast(self.matrix, rows.dtype)
-        return self.converted[rows.dtype]
-
-    def __call__(self, rows: Array) -> Array:
-        return functions.project(rows, self.in_type_of(rows).T)
 
 
 @dataclass(frozen=True)
@@ -157,12 +137,3 @@ def _labels_on_device_of(labels: np.ndarray, indices: Array) -> Array | None:
     if labels.dtype.kind != "f" and max(int(labels.max()), -int(labels.min())) > limit:
         return None
     return to_device_of(labels.astype(np.int64) if labels.dtype.kind == "u" else labels, indices)
-
-
-def linear_scorer(labels: np.ndarray, V: Array, prototypes: Prototypes, rows: float) -> Scorer:
-    """X V S', multiplied in the order that is cheaper for this many rows."""
-    (d, a), classes = V.shape, labels.size
-    if isinstance(prototypes, Explicit) and classes * d * (a / max(rows, 1) + 1) <= a * (d + classes):
-        with on_device(V):
-            return Scorer(labels, Explicit(prototypes.matrix @ V.T))
-    return Scorer(labels, prototypes, LinearMap(V), a)

@@ -15,7 +15,7 @@ from .._solves.eszsl import Settings
 from .._solves.folds import make_folds
 from .._solves.ridge import as_ridge
 from .._solves.search import default_grids, training_statistics, validate
-from .._solves.statistics import accumulate
+from .._solves.statistics import accumulate, require_weight
 from .._solves.training import as_targets, require_rows
 from .base import as_vector
 from .eszsl import ESZSL, Solution
@@ -94,7 +94,9 @@ class ESZSLCV(ESZSL):
         given = _as_grid(self.feature_ridges, "feature_ridges"), _as_grid(self.attribute_ridges, "attribute_ridges")
         require_rows(matrix, y)
         labels, weights = as_targets(matrix, as_vector(y), sample_weight)
-        described.find(labels)
+        described.find(distinct(labels))
+        if weights is not None:
+            require_weight(weights)
         folds = make_folds(self.cv, matrix, labels, self.objective == "gzsl", check_random_state(self.random_state))
         warn_if_spelt_alike(described.labels)
         if distinct(labels).size == described.labels.size:
@@ -106,7 +108,6 @@ class ESZSLCV(ESZSL):
 
         with on_device(matrix):
             total = accumulate(matrix, labels, weights)
-            total.require_weight()
             defaults = default_grids(total, described)
             grids = (defaults[0] if given[0] is None else given[0], defaults[1] if given[1] is None else given[1])
             results = []

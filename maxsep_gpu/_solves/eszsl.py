@@ -3,16 +3,26 @@
 V = (X'X + feature_ridge I)^-1  X'Y S  (S'S + attribute_ridge I)^-1
 """
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Array, as_array, device, is_array, namespace, on_device
+from .._core.arrays import Array, as_array, device, is_array, namespace, on_device, to_numpy
 from .._core.labels import in_one_type
 from .._core.rows import as_matrix, example, take_rows, to_device_of, wide_matrix
-from .._scoring.functions import backproject
-from .ridge import as_ridge, ridge_solve, shrunk_signatures, singular_triplets
+from .ridge import (
+    MARGIN,
+    Truncated,
+    as_ridge,
+    resolution,
+    shrunk_by_svd,
+    shrunk_signatures,
+    singular_triplets,
+    solve_if_regular,
+    solve_singular,
+)
 from .signatures import Signatures, as_signatures
 from .statistics import Statistics
 from .training import statistics_of
@@ -27,10 +37,16 @@ def solve_eszsl(
         X: (n, d) features.
         y: (n,) labels. S holds the signatures that they name, and Y is their one-hot matrix, which is never built.
         signatures: (C, a), with row i for label i; a mapping from label to vector; or None for the simplex.
-        feature_ridge, attribute_ridge: at least 0. A ridge of 0 gives the minimum-norm answer.
+        feature_ridge: at least 0. A ridge of 0 gives the minimum-norm answer.
+        attribute_ridge: likewise.
 
     Returns:
         (d, a), in the library and on the device of X, in float64 if that device has it.
+
+    Examples:
+        >>> from maxsep_gpu import solve_eszsl
+        >>> solve_eszsl([[1, 0, 0], [0, 1, 0]], [0, 1], signatures=[[1, 0], [0, 1]]).round(2).tolist()
+        [[0.25, 0.0], [0.0, 0.25], [0.0, 0.0]]
     """
     X, settings = as_matrix(X), Settings.checked(feature_ridge, attribute_ridge)
     with on_device(example(X)):
@@ -48,6 +64,14 @@ def factor_weights(weights: Array, signatures: Array) -> Array:
 
     Returns:
         (d, a), of minimum norm. A new class with signature s has the weights `V @ s`.
+
+    Examples:
+        A tiger has stripes and a horse has hooves, so a zebra gets the weights of both.
+
+        >>> from maxsep_gpu import factor_weights
+        >>> V = factor_weights(weights=[[2, 1, 1], [1, 3, 1]], signatures=[[1, 0], [0, 1]])
+        >>> (V @ [1, 1]).round(2).tolist()
+        [3.0, 4.0, 2.0]
     """
     like = as_array(signatures if is_array(signatures) and not is_array(weights) else weights, "weights")
     with on_device(like):
@@ -111,30 +135,54 @@ class System:
     def lift(self, solution: Array) -> Array:
         return solution if self.rows is None else self.rows.T @ solution
 
+    def solve(self, ridge: float) -> Truncated:
+        if (solution := solve_if_regular(self.matrix, self.rhs, ridge)) is not None:
+            return Truncated(self.lift(solution), lossy=False)
+        if self.rows is None:
+            return solve_singular(self.matrix, self.rhs, ridge)
+        lengths = to_numpy(namespace(self.rows).linalg.vector_norm(self.rows, axis=0))
+        swamped = (lengths > 0) & (lengths < MARGIN * resolution(self.rows) * lengths.max())
+        return Truncated(shrunk_by_svd(self.rows, ridge).T @ self.rhs, lossy=swamped.mean() > 0.5)
+
 
 def coefficients(statistics: Statistics, signatures: Signatures, settings: Settings) -> Array:
     """V from the statistics. With the identity prior it is I plus the fit to what I leaves unexplained, Y - X S'."""
     statistics.require_weight()
     require_two_classes(signatures)
-    if signatures.vectors is None and statistics.sample is None:
-        rhs = _simplex_rhs(statistics, settings.attribute_ridge)
-        return ridge_solve(statistics.gram, rhs, settings.feature_ridge)
-    seen = signatures.of(statistics.seen, statistics.sums)
-    system = System.of(statistics, shrunk_signatures(seen, settings.attribute_ridge), seen if settings.prior else None)
-    V = system.lift(ridge_solve(system.matrix, system.rhs, settings.feature_ridge))
+    if signatures.described or statistics.sample:
+        seen = signatures.of(statistics.seen, statistics.sums)
+        targets = shrunk_signatures(seen, settings.attribute_ridge)
+        system = System.of(statistics, targets, seen if settings.prior else None)
+    else:
+        system = System(statistics.gram, _simplex_rhs(statistics, signatures, settings.attribute_ridge))
+    V, lossy = system.solve(settings.feature_ridge)
+    # At a ridge of 0, columns that depend on each other but for their own rounding are lossy too, and that is harmless.
+    if lossy and (settings.feature_ridge or statistics.sample or _has_large_offset(statistics)):
+        warnings.warn(
+            "X'X cannot hold the answer: the columns of X vary by too little for their size, as when they share a "
+            "large offset, so part of their information was lost; centre and scale them, as StandardScaler does",
+            stacklevel=4,
+        )
     return V + namespace(V).eye(V.shape[0], dtype=V.dtype, device=device(V)) if settings.prior else V
 
 
-def _simplex_rhs(statistics: Statistics, ridge: float) -> Array:
+def _has_large_offset(statistics: Statistics) -> bool:
+    """Whether two or more columns have a mean of over a thousand times their standard deviation."""
+    xp = namespace(statistics.sums)
+    squares = xp.linalg.diagonal(statistics.gram)
+    explained_by_mean = xp.sum(statistics.sums, axis=0) ** 2 / float(statistics.counts.sum())
+    return int(xp.count_nonzero(explained_by_mean > (1 - 1e-6) * squares)) > 1
+
+
+def _simplex_rhs(statistics: Statistics, simplex: Signatures, ridge: float) -> Array:
     """X'Y (S S' + ridge I)^-1 S without S.
 
     Any z vertices of the simplex have S S' + ridge I = c I - 11'/k with c = 1 + 1/k + ridge, whose inverse is
     (I + 11'/(c k - z)) / c. The second term drops out when all k + 1 are seen, since they sum to zero.
     """
-    sums, k, z = statistics.sums, statistics.labels.size - 1, statistics.seen.size
+    sums, k, z = statistics.sums, simplex.width, statistics.seen.size
     c = 1 + 1 / k + ridge
     if z <= k:
-        sums = sums + to_device_of((statistics.counts > 0)[:, None] / (c * k - z), sums) * namespace(sums).sum(
-            sums, axis=0
-        )
-    return backproject(sums.T) / c
+        shares = to_device_of((statistics.counts > 0)[:, None] / (c * k - z), sums)
+        sums = sums + shares * namespace(sums).sum(sums, axis=0)
+    return simplex.prototypes.backproject(sums.T) / c

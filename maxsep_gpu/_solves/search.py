@@ -12,17 +12,30 @@ from .eszsl import System
 from .folds import Fold
 from .ridge import Spectrum, singular_triplets
 from .signatures import Signatures
-from .statistics import Statistics, accumulate, sum_of_squares
+from .statistics import Statistics, accumulate
 
 DECADES = 10.0 ** np.arange(-3, 4)
+OUTSIZED = 1e8  # times the median column's sum of squares, as for a timestamp among pixels
+CANCELLED = 1e-6  # a difference that is this share of its terms has too few digits left
 
 
 def default_grids(statistics: Statistics, signatures: Signatures) -> tuple[np.ndarray, np.ndarray]:
     """Seven decades around the mean eigenvalue of X'X, and of S'S: a ridge acts only relative to those."""
-    seen, features = signatures.of(statistics.seen, statistics.sums), statistics.sums.shape[1]
-    rank = statistics.sample.scales.size if statistics.sample else features
-    scales = float(sum_of_squares(statistics)) / rank, float(namespace(seen).sum(seen**2)) / min(seen.shape)
-    return (scales[0] or 1.0) * DECADES, (scales[1] or 1.0) * DECADES
+    seen, xp = signatures.of(statistics.seen, statistics.sums), namespace(statistics.sums)
+    if statistics.sample:
+        squares, rank = xp.sum(statistics.sample.rows**2, axis=0), statistics.sample.scales.size
+    else:
+        squares, rank = xp.linalg.diagonal(statistics.gram), statistics.sums.shape[1]
+    return _trace(squares) / rank * DECADES, _trace(xp.sum(seen**2, axis=0)) / min(seen.shape) * DECADES
+
+
+def _trace(squares: Array) -> float:
+    """The total of the columns' sums of squares. One so large that the grid would miss the others counts as typical."""
+    host = to_numpy(squares).astype(np.float64)
+    if not host.any():
+        return 1.0
+    typical = np.median(host[host > 0])
+    return float(np.where(host > OUTSIZED * typical, typical, host).sum())
 
 
 def training_statistics(
@@ -33,9 +46,13 @@ def training_statistics(
     if train.size < max(others.size, X.shape[1]) or train.size + others.size != y.size:
         return accumulate(X, y, weights, subset=train)
     rest = accumulate(X, y, weights, subset=others).over(total.labels)
+    xp, whole = namespace(X), total.full_gram()
+    gram = whole - rest.full_gram()
+    if bool(xp.any(xp.linalg.diagonal(gram) < CANCELLED * xp.linalg.diagonal(whole))):
+        return accumulate(X, y, weights, subset=train)
     index = np.searchsorted(total.labels, y[train])
     counts = np.bincount(index, None if weights is None else weights[train], total.labels.size).astype(float)
-    return replace(total, counts=counts, sums=total.sums - rest.sums, gram=total.full_gram() - rest.full_gram())
+    return replace(total, counts=counts, sums=total.sums - rest.sums, gram=gram)
 
 
 def validate(
@@ -52,7 +69,8 @@ def validate(
     With S = U diag(s) W' the attribute side of V is U diag(s / (s^2 + ridge)) W'. So X is regressed onto Y U once a
     feature ridge, and an attribute ridge only rescales the candidates' coordinates.
     """
-    statistics.require_weight()
+    if not statistics.seen.size:
+        raise ValueError("a fold trains only on classes whose rows have a weight of zero; leave those rows out")
     xp, seen = namespace(X), signatures.of(statistics.seen, X)
     left, values, right = singular_triplets(seen)
     system = System.of(statistics, left, seen if prior else None)
@@ -68,7 +86,8 @@ def validate(
 
     results = np.zeros((grids[0].size, grids[1].size, 2))
     for i, ridge in enumerate(grids[0].tolist()):
-        regression = system.lift(spectrum.solve(ridge))
+        quick = spectrum.solve(ridge)
+        regression = system.solve(ridge).solution if quick is None else system.lift(quick)
         outcomes: list[list] = [[] for _ in readouts]
         for span in spans(rows.size, max(X.shape[1], classes.size), X):
             chunk = widen(take_rows(X, rows[span]))

@@ -35,8 +35,7 @@ class Statistics:
         return self.labels[self.counts > 0]
 
     def require_weight(self) -> None:
-        if not self.counts.any():
-            raise ValueError("every row has a weight of zero; give some rows a positive one")
+        require_weight(self.counts)
 
     def over(self, labels: np.ndarray) -> "Statistics":
         """The same statistics for other sorted labels; a new one has no rows."""
@@ -95,6 +94,11 @@ class Statistics:
             return total if gram is None else replace(total, gram=gram + other.full_gram())
 
 
+def require_weight(weights: np.ndarray) -> None:
+    if not weights.any():
+        raise ValueError("every row has a weight of zero; give some rows a positive one")
+
+
 @np.errstate(all="ignore")
 def accumulate(
     X: Array,
@@ -131,13 +135,13 @@ def accumulate(
             elif with_gram:
                 sample = Sample(xp.asarray(rows, copy=True), scales, y[part].copy())
         statistics = Statistics(labels, counts, sums, gram, sample)
-        if not bool(xp.isfinite(xp.sum(sums) + sum_of_squares(statistics))):
+        if not bool(xp.isfinite(xp.sum(sums) + _sum_of_squares(statistics))):
             require_finite(X, "X", first_row)
             raise ValueError(f"X is too large: its sums of squares overflow {dtype}; scale it down")
     return statistics
 
 
-def sum_of_squares(statistics: Statistics) -> Array:
+def _sum_of_squares(statistics: Statistics) -> Array:
     """The trace of X'X; 0 if only the means are kept."""
     xp = namespace(statistics.sums)
     if statistics.sample:

@@ -7,8 +7,9 @@ import pytest
 
 import maxsep_gpu
 from maxsep_gpu import ESZSL, ESZSLCV, NearestMean, cross_entropy, predict, topk
+from maxsep_gpu.metrics import gzsl, per_class_accuracy
 
-from ..libraries import ON_GPU, need
+from ..libraries import need
 from ..problems import close, problem
 
 da = need("dask.array")
@@ -80,19 +81,53 @@ def test_estimators(chunks, make):
     assert np.array_equal(model.topk(lazy, 2).labels.compute(), local.topk(X, 2).labels)
 
 
-def test_a_nan_is_reported_with_its_row():
-    with pytest.raises(ValueError, match="row 77 of X"):
-        ESZSL().fit(da.from_array(np.where(np.arange(120)[:, None] == 77, np.nan, X), chunks=50), Y)
+def test_a_nan_is_reported_with_its_row_in_the_whole_array():
+    is_bad, lazy = np.arange(120) == 77, da.from_array(X, chunks=50)
+    holed, words = da.from_array(np.where(is_bad[:, None], np.nan, X), chunks=50), Y.astype(str).astype(object)
+    words[77] = np.nan
+    for call in (
+        lambda: ESZSL().fit(holed, Y),
+        lambda: ESZSL().fit(X, Y).predict(holed).compute(),
+        lambda: NearestMean().fit(X, Y).decision_function(holed).compute(),
+        lambda: ESZSL().fit(lazy, words.tolist()),
+        lambda: NearestMean().fit(lazy, da.from_array(words, chunks=30)),
+        lambda: ESZSL().fit(lazy, da.from_array(np.where(is_bad, np.nan, Y), chunks=30)),
+        lambda: ESZSL().fit(lazy, Y, np.where(is_bad, np.nan, 1)),
+    ):
+        with pytest.raises(ValueError, match=r"(row|entry) 77 "):
+            call()
 
 
-@pytest.mark.skipif(not ON_GPU, reason="needs a GPU")
-def test_cupy_blocks():
-    cupy = need("cupy")
+def assert_measures_agree(array):
+    """Fit, score and measure on Dask blocks that `array` makes, against NumPy."""
+    lazy, labels, weights = (da.from_array(array(values), chunks=50, asarray=False) for values in (X, Y, Y + 1.0))
+    model, local = ESZSL(array(S)).fit(lazy, labels, weights), ESZSL(S).fit(X, Y, Y + 1.0)
+    assert model.score(lazy, labels, weights) == local.score(X, Y, Y + 1.0)
+    assert per_class_accuracy(labels, model.predict(lazy)) == per_class_accuracy(Y, local.predict(X))
+    expected = gzsl(local.decision_function(X), Y, [0, 1, 2])
+    assert gzsl(model.decision_function(lazy), labels, [0, 1, 2]) == pytest.approx(expected)
+
+
+def test_measures():
+    assert_measures_agree(np.asarray)
+
+
+def test_cupy_blocks(cupy):
     lazy = da.from_array(cupy.asarray(X), chunks=(50, 8), asarray=False)
     assert np.array_equal(predict(lazy).compute().get(), predict(X))
     close(ESZSL(cupy.asarray(S)).fit(lazy, Y).coef_.get(), ESZSL(S).fit(X, Y).coef_)
+    words = np.array(list("abcdef"))[Y]
+    assert NearestMean().fit(lazy, words).score(lazy, words) == NearestMean().fit(X, words).score(X, words)
+    assert_measures_agree(cupy.asarray)
 
 
+def test_cupy_blocks_on_another_gpu(two_gpus):
+    with two_gpus.cuda.Device(1):
+        lazy, signatures = da.from_array(two_gpus.asarray(X), chunks=50, asarray=False), two_gpus.asarray(S)
+    assert ESZSL(signatures).fit(lazy, Y).score(lazy, Y) == ESZSL(S).fit(X, Y).score(X, Y)
+
+
+@pytest.mark.slow
 def test_two_worker_processes_one_of_which_is_killed(tmp_path):
     def fatal(block, block_id=None):
         """The worker that first reaches a late block dies, with the partial sums that it holds."""

@@ -78,8 +78,8 @@ def test_weights_and_the_identity_prior(lib, rows):
 
 def test_streaming_takes_a_new_class_and_solves_once(lib, monkeypatch):
     X, y, S = problem()
-    X, y, solve, calls = X[np.argsort(y)], np.sort(y), solves.ridge_solve, []
-    monkeypatch.setattr(solves, "ridge_solve", lambda *arguments: calls.append(1) or solve(*arguments))
+    X, y, solve, calls = X[np.argsort(y)], np.sort(y), solves.solve_if_regular, []
+    monkeypatch.setattr(solves, "solve_if_regular", lambda *arguments: calls.append(1) or solve(*arguments))
     model, other = ESZSL(lib.array(S)), ESZSL(lib.array(S)).partial_fit(lib.array(X[50:]), y[50:])
     assert model.partial_fit(lib.array(X[:3]), y[:3]).partial_fit(lib.array(X[3:50]), y[3:50]).merge(other) is model
     assert (calls, other.seen_classes_.tolist()) == ([], [5])
@@ -162,3 +162,58 @@ def test_banking77_zero_shot(banking77, options, expected):
     zsl = per_class_accuracy(y[new], model.predict(X[new], classes=unseen))
     measured = 100 * np.array([zsl, *gzsl(model.decision_function(X), y, model.seen_classes_)[:3]])
     assert measured == pytest.approx(expected, abs=0.006)
+
+
+@pytest.mark.parametrize("rows", [60, 7])
+@pytest.mark.parametrize("new", [np.array([1, 0, 2, 2, 9, 5]), NAMES[[5, 4, 3, 3, 1, 0]]])
+def test_relabel_equals_a_fit_to_the_new_labels(lib, rows, new):
+    X, y, _ = problem(rows)
+    model = ESZSL(class_weight={0: 3}).fit(lib.array(X), y)
+    assert model.relabel(dict(enumerate(new.tolist()))) is model
+    fresh = ESZSL(class_weight={new[0].item(): 3}).fit(X, new[y])
+    assert (model.classes_.tolist(), model.class_weight) == (fresh.classes_.tolist(), fresh.class_weight)
+    close(lib.numpy(model.coef_), fresh.coef_)
+    close(lib.numpy(model.partial_fit(lib.array(X), new[y]).coef_), fresh.partial_fit(X, new[y]).coef_)
+
+
+@pytest.mark.parametrize(
+    ("options", "mapping", "message"),
+    [
+        ({"signatures": problem()[2]}, {0: 7}, "needs a model without signatures"),
+        ({}, {0: None}, "class 0 cannot be dropped"),
+        ({}, dict.fromkeys(range(6), 0), "needs at least 2"),
+        ({"class_weight": {0: 2}}, {0: 1}, "differ in class_weight"),
+        ({"class_weight": "balanced"}, {0: 1}, "changes their 'balanced' weights"),
+    ],
+)
+def test_a_bad_relabel_changes_nothing(options, mapping, message):
+    X, y, _ = problem()
+    model = ESZSL(**options).fit(X, y)
+    with pytest.raises(ValueError, match=message):
+        model.relabel(mapping)
+    close(model.decision_function(X), ESZSL(**options).fit(X, y).decision_function(X))
+
+
+def test_models_of_different_class_weights_do_not_merge():
+    X, y, _ = problem()
+    weighted = ESZSL(class_weight={0: 2}).fit(X, y)
+    for model in (ESZSL(), ESZSL().fit(X, y), ESZSL(class_weight={0: 3}).fit(X, y)):
+        with pytest.raises(ValueError, match="same class_weight"):
+            model.merge(weighted)
+    close(ESZSL(class_weight={0: 2.0, 1: 1}).merge(weighted).coef_, weighted.coef_)
+
+
+def test_a_stream_checks_the_keys_of_class_weight_once_it_knows_the_classes():
+    X, y, S = problem()
+    for model, classes in [(ESZSL(class_weight={17: 2}), range(6)), (ESZSL(S, class_weight={17: 2}), None)]:
+        with pytest.raises(ValueError, match="17 is in class_weight"):
+            model.partial_fit(X, y, classes=classes)
+    with pytest.raises(ValueError, match="'1' is in class_weight"):
+        ESZSL(class_weight={"1": 2}).partial_fit(X, y)
+    assert ESZSL(class_weight={17: 2}).partial_fit(X, y).partial_fit(X, y + 12).classes_[-1] == 17
+
+
+def test_labels_that_count_from_one():
+    X, y, S = problem()
+    with pytest.raises(ValueError, match=r"label 6 has no signature.*labels count from 0"):
+        ESZSL(S[:6]).fit(X, y + 1)

@@ -42,3 +42,10 @@ def test_one_shot_warns_of_a_disconnected_graph_and_needs_a_linear_classifier():
         assert OneShot().fit(X, y).coef_.shape == (64, 4)
     with pytest.raises(TypeError, match="must be linear"):
         OneShot(PCA(2), KNeighborsClassifier()).fit(X, y)
+
+
+def test_too_few_rows_for_the_default_attributes():
+    X, y, _ = problem(6, seen=2)
+    with pytest.raises(ValueError, match=r"need at least 6 rows.*X has 5 rows"):
+        OneShot().fit(X[:5], y[:5])
+    assert OneShot().fit(X, y).coef_.shape == (8, 4)

@@ -109,3 +109,9 @@ def test_calibration_on_banking77(banking77, prior, harmonic, area):
     result = gzsl(model.decision_function(banking77["test_x"]), banking77["test_y"], model.seen_classes_)
     assert result.harmonic >= harmonic
     assert result.ausuc >= area
+
+
+def test_a_warning_when_every_class_has_rows():
+    X, y, S = problem(unseen=0)
+    with pytest.warns(UserWarning, match="every class has rows.*SimplexClassifier"):
+        ESZSLCV(S, feature_ridges=[1], attribute_ridges=[1]).fit(X, y)

@@ -1,5 +1,7 @@
 import json
 import os
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -116,3 +118,20 @@ def test_damage_is_an_error_or_harmless(tmp_path_factory, kind, where, flip):
         if isinstance(outcome, str)
         else np.array_equal(outcome, load(KEPT / f"{kind}.npz").decision_function(X))
     )
+
+
+def test_bytes_as_keys(tmp_path):
+    names = np.char.encode(NAMES)
+    model = ESZSL(dict(zip(names.tolist(), S, strict=True)), class_weight={names[2]: 2.0}).fit(X, names[NUMBERS])
+    save(model, tmp_path / "model.npz")
+    loaded = load(tmp_path / "model.npz")
+    assert loaded.class_weight == {"café".encode(): 2.0}
+    assert np.array_equal(loaded.predict(X), model.predict(X))
+
+
+def test_loading_from_threads_leaves_the_warning_filters_alone():
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(8) as pool:
+        models = list(pool.map(load, [KEPT / "eszsl.npz"] * 32))
+    assert warnings.filters == before
+    assert all(np.array_equal(model.coef_, models[0].coef_) for model in models)
