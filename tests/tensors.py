@@ -44,16 +44,3 @@ def stock_loss(products, labels, radius=1.0, bias=None, margin=None, **options):
     if margin is not None:
         products = products - margin * F.one_hot(labels.clamp(min=0), products.shape[1]).to(products.dtype)
     return F.cross_entropy(radius * products + (0 if bias is None else bias), labels, **options)
-
-
-def peak_tensor_bytes(function, device):
-    """The most that torch holds at once during a call, beyond what it held before."""
-    if device == "cuda":
-        torch.cuda.reset_peak_memory_stats()
-        before = torch.cuda.memory_allocated()
-        function()
-        return torch.cuda.max_memory_allocated() - before
-    with torch.profiler.profile(profile_memory=True, acc_events=True) as profile:
-        function()
-    changes = [event for event in profile.profiler.kineto_results.events() if event.name() == "[memory]"]
-    return np.cumsum([event.nbytes() for event in sorted(changes, key=lambda event: event.start_ns())]).max()

@@ -9,8 +9,9 @@ import pytest
 import maxsep_gpu as ms
 
 from .libraries import need
-from .tensors import DEVICES, F, dense, ignore_deprecated_jit, peak_tensor_bytes, torch
+from .tensors import DEVICES, F, dense, ignore_deprecated_jit, torch
 
+peak_tensor_bytes = need("benchmarks.tensor_memory").peak_tensor_bytes
 SimplexHead = ms.nn.SimplexHead
 pytestmark = ignore_deprecated_jit
 

@@ -112,10 +112,11 @@ NUMPY_KERNELS = Kernels(NumpyMemory(), Cpu())
 
 
 @functools.cache
-def _torch_cpu() -> Cpu:
-    """The CPU with torch's threads, of which a DataLoader worker has one. benchmarks/overheads.py shows the gain."""
+def _torch_cpu_kernels() -> Kernels:
+    """These run on torch's threads, of which a DataLoader worker has one. benchmarks/overheads.py has the gain."""
     torch = sys.modules["torch"]
-    return Cpu(lambda: min(threads.count(), torch.get_num_threads()), Team(torch_private.extension_path()).share)
+    cpu = Cpu(lambda: min(threads.count(), torch.get_num_threads()), Team(torch_private.extension_path()).share)
+    return Kernels(TorchMemory(torch.device("cpu")), cpu)
 
 
 def cupy_kernels(x: Array) -> Kernels:
@@ -124,6 +125,6 @@ def cupy_kernels(x: Array) -> Kernels:
 
 def torch_kernels(x: Array) -> Kernels:
     if x.is_cpu:
-        return Kernels(TorchMemory(x.device), _torch_cpu())
+        return _torch_cpu_kernels()
     number = x.get_device()
     return Kernels(TorchMemory(x.device), Stream(_card(number), torch_private.current_stream(number)))

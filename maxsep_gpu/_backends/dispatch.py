@@ -18,7 +18,7 @@ def backend(x: Array, *others: Array | None) -> Backend:
     if is_cupy(x) and adapters.has_kernels(x.device.id):
         return adapters.cupy_kernels(x)
     if is_torch(x) and (x.is_cpu or (x.is_cuda and adapters.has_kernels(x.device.index))):
-        return _torch_backend([x, *(other for other in others if other is not None)])
+        return _torch_backend(x, *others)
     return portable
 
 
@@ -30,38 +30,34 @@ def backend_name(x: Array) -> str:
     return "Numba CUDA kernels" if isinstance(chosen.processor, adapters.Stream) else "Numba CPU kernels"
 
 
-def _torch_backend(tensors: list[Array]) -> Backend:
-    if _needs_standard_operators(tensors):
+def _torch_backend(*tensors: Array | None) -> Backend:
+    """The kernels themselves, our torch operators over them, or the portable code where those cannot serve.
+
+    The operators have rules for `backward` and `vmap`, but not for forward mode or the rest of torch.func.
+    """
+    torch = sys.modules["torch"]
+    compiling = torch.compiler.is_compiling()
+    tracing, transforming = compiling or torch.jit.is_tracing(), torch_private.in_func_transform()
+    if (tracing and _is_exporting()) or (transforming and (compiling or not torch_private.only_vmap_is_running())):
         return portable
-    if not _needs_dispatcher(tensors):
+    needs_operators = tracing or transforming or torch_private.in_dispatch_mode()
+    for tensor in tensors:
+        if tensor is None:
+            continue
+        if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+            return portable
+        if type(tensor) not in (torch.Tensor, torch.nn.Parameter) or (tensor.requires_grad and torch.is_grad_enabled()):
+            needs_operators = True
+    if not needs_operators:
         return adapters.torch_kernels(tensors[0])  # No autograd or tracing is active, so call the kernel directly.
     from .torch import ops
 
     return ops
 
 
-def _needs_standard_operators(tensors: list[Array]) -> bool:
-    """Whether our operators cannot serve the call.
-
-    Their rules cover `backward` and `vmap`, but not forward mode or the rest of torch.func. An exported model must run
-    where this package is not installed.
-    """
+def _is_exporting() -> bool:
+    """Whether torch.export or torch.onnx is tracing. What they make must run where this package is not installed."""
     torch = sys.modules["torch"]
-    if torch_private.in_func_transform():
-        return torch.compiler.is_compiling() or not torch_private.only_vmap_is_running()
-    if torch.compiler.is_exporting() and not torch.compiler.is_dynamo_compiling():
-        return True
-    if torch.jit.is_tracing() and torch.onnx.is_in_onnx_export():
-        return True
-    return any(torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors)
-
-
-def _needs_dispatcher(tensors: list[Array]) -> bool:
-    """Whether autograd, a tracer or a tensor subclass has to see the call as an operator."""
-    torch = sys.modules["torch"]
-    if torch.compiler.is_compiling() or torch.jit.is_tracing():
-        return True
-    if torch_private.in_func_transform() or torch_private.in_dispatch_mode():
-        return True
-    plain, recording = (torch.Tensor, torch.nn.Parameter), torch.is_grad_enabled()
-    return any(type(tensor) not in plain or (recording and tensor.requires_grad) for tensor in tensors)
+    if torch.compiler.is_dynamo_compiling():  # in some releases of torch, `is_exporting` is also true in torch.compile
+        return False
+    return torch.compiler.is_exporting() or (torch.jit.is_tracing() and torch.onnx.is_in_onnx_export())

@@ -57,7 +57,7 @@ class Finite:
         return Finite(*[fault for part in parts for fault in part.faults])
 
     def __bool__(self) -> bool:
-        return not self.faults or not functools.reduce(operator.or_, self.faults)
+        return not (self.faults and functools.reduce(operator.or_, self.faults))
 
 
 class Scoring(Protocol):

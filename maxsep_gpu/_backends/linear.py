@@ -34,7 +34,7 @@ def cross_entropy(x: Array, layer: Layer, options: ScoreOptions, target: Target,
     return reduce(join(losses), join(shares) if reduction == "mean" else None, reduction)
 
 
-def _map_in_jax(function: Callable[..., Any], per_row: tuple[Array | None, ...], height: int) -> Any:
+def _map_in_jax(function: Callable[..., Any], per_row: tuple[Array | None, ...], height: int) -> tuple[Array, Array]:
     """One compiled loop over the bands, whose gradient computes each band again instead of keeping it."""
     jax = sys.modules["jax"]
 

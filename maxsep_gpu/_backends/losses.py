@@ -10,7 +10,6 @@ from .interface import Backend, Reduction, ScoreOptions, Target
 from .portable import ignoring_float_errors
 
 
-@ignoring_float_errors
 def row_losses(x: Array, backend: Backend, options: ScoreOptions, target: Target) -> tuple[Array, Array | None]:
     """Each row's loss, and its weight in the mean. Without labels, each row's log-sum-exp."""
     if target.labels is None:
@@ -18,11 +17,9 @@ def row_losses(x: Array, backend: Backend, options: ScoreOptions, target: Target
     if target.fits_kernel:
         return backend.cross_entropy(x, options, target)
     products, options = inner_products(x, backend, options)
-    if target.margins is not None:
-        return backend.cross_entropy(_less_margins(products, target), options, target._replace(margins=None))
-    xp, mass = namespace(x), target_mass(target, products)
-    losses = xp.sum(mass, axis=1) * backend.logsumexp(products, options) - weighted_logits(products, options, mass)
-    return losses, xp.ones_like(losses)
+    if target.margins is None:
+        return _with_probabilities(products, backend, options, target)
+    return backend.cross_entropy(_less_margins(products, target), options, target._replace(margins=None))
 
 
 def inner_products(x: Array, backend: Backend, options: ScoreOptions) -> tuple[Array, ScoreOptions]:
@@ -54,6 +51,13 @@ def label_columns(labels: Array, n_classes: int) -> Array:
     """The labels as valid indices. One that is ignored or out of range becomes 0, and decides its row's loss itself."""
     xp = namespace(labels)
     return xp.where((labels >= 0) & (labels < n_classes), labels, xp.zeros_like(labels))
+
+
+@ignoring_float_errors
+def _with_probabilities(x: Array, backend: Backend, options: ScoreOptions, target: Target) -> tuple[Array, Array]:
+    xp, mass = namespace(x), target_mass(target, x)
+    losses = xp.sum(mass, axis=1) * backend.logsumexp(x, options) - weighted_logits(x, options, mass)
+    return losses, xp.ones_like(losses)
 
 
 def _less_margins(products: Array, target: Target) -> Array:

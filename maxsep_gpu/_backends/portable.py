@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._core.arrays import Array, DType, Namespace, cast, compute_dtype, device, is_torch, namespace
+from .._core.arrays import Array, DType, Namespace, cast, compute_dtype, device, is_cupy, is_torch, namespace
 from .._core.checks import refuse_cupy_capture
 from .interface import Finite, ScoreOptions, Target
 
@@ -26,12 +26,12 @@ BLOCK = 32  # the longest run of sequential additions: rounding error grows with
 def ignoring_float_errors(function: Function) -> Function:
     """Turn off NumPy's warnings about NaNs and infinities, which are valid results here.
 
-    Tensors skip this, because torch.compile cannot trace `np.errstate`.
+    torch and CuPy do not warn, and torch.compile cannot trace `np.errstate`.
     """
 
     @functools.wraps(function)
     def wrapper(x: Array, *args: Any) -> Any:
-        if is_torch(x):
+        if is_torch(x) or is_cupy(x):
             return function(x, *args)
         with np.errstate(all="ignore"):
             return function(x, *args)

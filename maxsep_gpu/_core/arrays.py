@@ -17,6 +17,7 @@ Namespace: TypeAlias = Any
 
 FLOAT_BYTES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
 _NO_CONTEXT = nullcontext()
+_NAMESPACES: dict[type, Namespace] = {}  # NumPy's and CuPy's, since looking them up takes much of a one-row call
 
 
 def is_torch(x: object) -> bool:
@@ -42,9 +43,11 @@ def namespace(x: Array) -> Namespace:
         import array_api_compat.torch as xp
 
         return xp
-    if is_cupy(x) and "array_api_compat.cupy" in sys.modules:  # the general search takes microseconds
-        return sys.modules["array_api_compat.cupy"]
-    return compat.array_namespace(x)
+    if type(x) not in (np.ndarray, getattr(sys.modules.get("cupy"), "ndarray", None)):
+        return compat.array_namespace(x)
+    if type(x) not in _NAMESPACES:
+        _NAMESPACES[type(x)] = compat.array_namespace(x)
+    return _NAMESPACES[type(x)]
 
 
 def device(x: Array) -> Any:
@@ -69,6 +72,8 @@ def on_device(x: Array) -> AbstractContextManager[Any]:
 
 def on_gpu(x: Array) -> bool:
     """Whether reading a value of x would make the host wait for a GPU."""
+    if type(x) is np.ndarray:
+        return False
     if is_torch(x):
         return not x.is_cpu
     return is_cupy(x) or getattr(device(x), "platform", "cpu") != "cpu"
@@ -87,7 +92,9 @@ def is_traced(x: Array) -> bool:
 
 
 def is_array(value: object) -> bool:
-    return is_torch(value) or (compat.is_array_api_obj(value) and not isinstance(value, np.generic))
+    if type(value) is np.ndarray or is_torch(value) or is_cupy(value):
+        return True
+    return compat.is_array_api_obj(value) and not isinstance(value, np.generic)
 
 
 def as_array(value: Any, name: str) -> Array:
@@ -186,6 +193,8 @@ def library(x: Array) -> str:
 
 def require_same_device(value: Any, name: str, x: Array, x_name: str = "x") -> Array:
     """`value` in the library and on the device of x. A list is copied there; an array must be there already."""
+    if type(value) is type(x) is np.ndarray and value.dtype.kind != "O":
+        return value
     was_array, value = is_array(value), as_array(value, name)
     if not was_array and isinstance(value, np.ndarray):
         if value.dtype.kind not in "biuf":
@@ -205,6 +214,8 @@ def require_same_device(value: Any, name: str, x: Array, x_name: str = "x") -> A
 
 def to_numpy(x: Array) -> np.ndarray:
     """The values of x on the host, for labels, messages and files. bfloat16 widens to float32."""
+    if type(x) is np.ndarray:
+        return x
     if is_torch(x):
         return (x.float() if dtype_name(x.dtype) == "bfloat16" else x).numpy(force=True)
     if is_cupy(x):
@@ -234,7 +245,7 @@ def widest_float(xp: Namespace, where: Any) -> DType:
 
 def compute_dtype(x: Array) -> DType:
     """The type in which sums over x accumulate: half types widen to float32."""
-    xp = np if type(x) is np.ndarray else namespace(x)
+    xp = namespace(x)
     return xp.float64 if dtype_name(x.dtype) == "float64" else xp.float32
 
 

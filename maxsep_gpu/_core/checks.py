@@ -9,7 +9,7 @@ import reprlib
 import sys
 from typing import Any
 
-from .arrays import Array, cast, dtype_name, is_capturing, is_cupy, is_torch, is_traced, namespace, on_device
+from .arrays import Array, cast, dtype_name, is_capturing, is_cupy, is_jax, is_torch, is_traced, namespace, on_device
 
 NEVER_ALL = "predict, topk and logsumexp never hold all the scores"
 
@@ -47,7 +47,7 @@ def positive(value: Any, name: str) -> float:
 def integer_array(values: Array, name: str) -> Array:
     """`values` in their library's index type."""
     xp = namespace(values)
-    index = xp.int64 if is_torch(values) else xp.__array_namespace_info__().default_dtypes()["indexing"]
+    index = xp.__array_namespace_info__().default_dtypes()["indexing"] if is_jax(values) else xp.int64
     if values.dtype == index:
         return values
     if 0 not in values.shape and not xp.isdtype(values.dtype, "integral"):

@@ -9,6 +9,8 @@ from .._backends.interface import ScoreOptions
 from .._core.arrays import Array, cast, compute_dtype, floating, is_traced, namespace, require_same_device, to_numpy
 from .._core.checks import positive
 
+DEFAULT_OPTIONS = ScoreOptions()  # built once, which saves a tenth of a one-row call
+
 
 def as_rows(x: Array, name: str, least: int = 1) -> Array:
     """x as floats of shape (rows, last axis)."""
@@ -29,6 +31,7 @@ def as_float_argument(value: Any, name: str, rows: Array) -> Array:
 
 
 def per_class(value: Any, name: str, rows: Array, classes: int) -> Array | None:
+    """An optional argument with one number for each class."""
     if value is None:
         return None
     value = as_float_argument(value, name, rows)
@@ -38,13 +41,15 @@ def per_class(value: Any, name: str, rows: Array, classes: int) -> Array | None:
 
 
 def as_options(rows: Array, classes: int, radius: Any, normalize: Any, bias: Any) -> ScoreOptions:
+    if bias is None and normalize is False and type(radius) is float and radius == 1:
+        return DEFAULT_OPTIONS
     if not isinstance(normalize, (bool, np.bool_)):
         raise TypeError(f"normalize must be True or False, got {normalize!r}")
     return ScoreOptions(positive(radius, "radius"), bool(normalize), per_class(bias, "bias", rows, classes))
 
 
 def check_bias(bias: Array | None) -> None:
-    """A selection needs a bias whose largest entry is finite."""
+    """`predict` and `topk` need a bias whose largest entry is finite."""
     if bias is None or is_traced(bias):
         return
     largest = float(to_numpy(namespace(bias).max(bias)))

@@ -24,10 +24,13 @@ class Call:
 
     def should_check(self, check_finite: bool) -> bool:
         """Whether the rows are to be checked, which needs their values. If so, this checks the bias."""
-        if not check_finite or any(map(is_traced, (self.rows, self.options.bias, *self.prototypes.arrays))):
+        if not check_finite:
             return False
-        if is_capturing(self.rows):
-            raise RuntimeError("a CUDA graph cannot capture the check for NaN, which waits; pass check_finite=False")
+        if type(self.rows) is not np.ndarray:
+            if any(map(is_traced, (self.rows, self.options.bias, *self.prototypes.arrays))):
+                return False
+            if is_capturing(self.rows):
+                raise RuntimeError("a CUDA graph cannot capture the check for NaN; pass check_finite=False")
         check_bias(self.options.bias)
         return True
 

@@ -29,11 +29,16 @@ class TiledProduct:
         return cast(add_bias(scores, options), x.dtype)
 
     def predict(self, x: Array, options: ScoreOptions, check: bool) -> tuple[Array, Finite]:
+        if x.shape[0] * max(self.prototypes.shape) <= self.tile:  # one tile, whose winners need no merging
+            scores = product(self._features(x, options), self.prototypes)
+            return self.backend.predict(scores, ScoreOptions(options.radius, bias=options.bias, simplex=False), check)
         _, indices, finite = self.topk(x, options, 1, check)
         return indices[:, 0], finite
 
     def topk(self, x: Array, options: ScoreOptions, n: int, check: bool) -> tuple[Array, Array, Finite]:
         results = [self._band_topk(rows, options, n, check) for rows in self._bands(x, options)]
+        if len(results) == 1:
+            return results[0]
         values, indices, finite = zip(*results, strict=True)
         return join(values), join(indices), Finite.all(finite)
 
@@ -53,7 +58,7 @@ class TiledProduct:
                 best, classes = join((values, best), axis=1), join((indices, classes + first), axis=1)
                 best, winners, _ = self.backend.topk(best, READY_LOGITS, min(n, best.shape[1]), False)
                 classes = self.xp.take_along_axis(classes, winners, axis=1)
-            values, indices, finite = best, classes, Finite.all((finite, tile_finite))
+            values, indices, finite = best, classes, Finite.all((finite, tile_finite)) if first else tile_finite
         return values, indices, finite
 
     def _features(self, x: Array, options: ScoreOptions) -> Array:

@@ -1,6 +1,5 @@
 """The class vectors that rows are scored against: the simplex, which needs no matrix, or an explicit matrix."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +16,7 @@ from .arguments import as_float_argument, as_rows, restore_axes
 from .explicit import TiledProduct
 
 
-class Prototypes(ABC):
+class Prototypes:
     """`n_classes` vectors of `width` entries each."""
 
     @staticmethod
@@ -39,16 +38,16 @@ class Prototypes(ABC):
         """The arrays that scores depend on."""
         return ()
 
-    @abstractmethod
     def scoring(self, x: Array, options: ScoreOptions) -> Scoring:
         """The code that scores the rows of x against these prototypes."""
+        raise NotImplementedError
 
-    @abstractmethod
     def cross_entropy(self, x: Array, options: ScoreOptions, target: Target, reduction: Reduction) -> Array:
         """The loss of the rows of x."""
+        raise NotImplementedError
 
 
-@dataclass(frozen=True)
+@dataclass
 class Simplex(Prototypes):
     """The vertices of the regular simplex, in one dimension fewer than there are classes."""
 
@@ -82,7 +81,7 @@ class Simplex(Prototypes):
             return restore_axes(dispatch.backend(rows).backproject(rows, 1.0), w)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Explicit(Prototypes):
     """The rows of a matrix."""
 

@@ -6,8 +6,10 @@ import pytest
 
 import maxsep_gpu as ms
 
-from ...tensors import DEVICES, F, dense, ignore_deprecated_jit, leaves, peak_tensor_bytes, stock_loss, torch
+from ...libraries import need
+from ...tensors import DEVICES, F, dense, ignore_deprecated_jit, leaves, stock_loss, torch
 
+peak_tensor_bytes = need("benchmarks.tensor_memory").peak_tensor_bytes
 pytestmark = [pytest.mark.parametrize("device", DEVICES), ignore_deprecated_jit]
 
 ROWS, FEATURES, CLASSES = 11, 3, 7
