@@ -17,8 +17,11 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 if ON_LANE:
     cupy_lane.install()
 
+# JAX compiles each operation anew for every shape, which makes it the slowest by far.
+LIBRARIES = [pytest.param(name, marks=[pytest.mark.slow] * (name == "jax")) for name in CPU_BACKENDS + GPU_BACKENDS]
 
-@pytest.fixture(scope="session", params=CPU_BACKENDS + GPU_BACKENDS)
+
+@pytest.fixture(scope="session", params=LIBRARIES)
 def lib(request):
     """Each array library in turn."""
     return Library.load(request.param)
