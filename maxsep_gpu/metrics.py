@@ -65,5 +65,5 @@ def _best_scores(columns: tuple[np.ndarray, np.ndarray], scores: Array, first_ro
     xp = namespace(scores)
     with on_device(scores):
         sides = [to_device_of(side, scores) for side in columns]
-        chunks = (floating(scores[span, :], "scores") for span in spans(*scores.shape, scores))
+        chunks = (floating(scores[span, :], "scores") for span in spans(scores.shape[0], scores.shape[1], scores))
         return [BestScores.of(*(xp.take(chunk, side, axis=1) for side in sides)) for chunk in chunks]

@@ -17,6 +17,10 @@ from .arrays import is_array, is_dask, to_numpy
 BATCH = 2**16  # labels sorted at once
 EXACT = 2**53  # float64 holds every whole number below this
 KINDS = (str, bytes, (Real, np.bool_))
+RENUMBERED = (
+    "scikit-learn's cross_val_predict and CalibratedClassifierCV renumber the labels from 0; with those, number them "
+    "yourself with LabelEncoder, and pass signatures as an array with one row for each class of y, in that order"
+)
 
 
 def to_host(values: Any) -> np.ndarray:
@@ -93,7 +97,9 @@ def in_one_type(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.n
     if not (first.size and second.size):
         dtype = (first if first.size else second).dtype
     elif not comparable(first, second):
-        raise ValueError(f"labels mix text and numbers, as in {first[0].item()!r} and {second[0].item()!r}; use one")
+        examples = first[0].item(), second[0].item()
+        hint = f". {RENUMBERED}" if 0 in examples else ""
+        raise ValueError(f"labels mix text and numbers, as in {examples[0]!r} and {examples[1]!r}; use one{hint}")
     elif (dtype := np.result_type(first, second)).kind == "f" and first.dtype != second.dtype:
         low, high = min(int(first.min()), int(second.min())), max(int(first.max()), int(second.max()))
         if max(-low, high) >= EXACT or "f" not in (first.dtype.kind, second.dtype.kind):

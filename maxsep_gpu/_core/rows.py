@@ -31,7 +31,10 @@ def as_matrix(value: Any, name: str = "X") -> Array:
     """A 2-D array of real numbers in its own type: nothing is read or converted yet, so a memory map stays one."""
     X = as_array(value, name)
     if isinstance(X, np.ndarray) and X.dtype.kind == "O":
-        X = X.astype(np.float64)
+        try:
+            X = X.astype(np.float64)
+        except ValueError as error:
+            raise ValueError(f"{name} must hold only numbers, so leave out its columns of text: {error}") from None
     if "complex" in str(X.dtype):
         raise ValueError(f"Complex data not supported: {name} must hold real numbers, got {X.dtype}")
     if X.ndim != 2:

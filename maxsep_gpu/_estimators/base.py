@@ -164,10 +164,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _record_columns(self, columns: Columns) -> Self:
         self.n_features_in_ = columns.width
-        if columns.names is None:
-            vars(self).pop("feature_names_in_", None)
-        else:
+        if columns.names is not None:
             self.feature_names_in_ = columns.names
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def _known_labels(self) -> np.ndarray | None:

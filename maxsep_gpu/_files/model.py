@@ -36,7 +36,7 @@ def save(model: Any, path: str | os.PathLike) -> None:
     """
     require_savable(model)
     state = model.export_state()
-    arrays = {name: to_numpy(array) for name, array in state.arrays.items() if array is not None}
+    arrays: dict[str, Any] = {name: to_numpy(array) for name, array in state.arrays.items() if array is not None}
     header = {"format": FORMAT, "version": VERSION, "kind": type(model).__name__, "arrays": sorted(arrays)}
     text = json.dumps(header | state.facts, default=_to_json)
     with replacing(Path(path)) as file:

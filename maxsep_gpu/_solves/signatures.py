@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Array, as_array, is_array, namespace, on_device, require_same_device
-from .._core.labels import as_labels, positions, require_distinct
+from .._core.labels import RENUMBERED, as_labels, positions, require_distinct
 from .._core.rows import wide_dtype, wide_matrix
 from .._scoring.prototypes import Explicit, Prototypes
 
@@ -80,10 +80,7 @@ class Signatures:
             )
         problem = f"has no signature: it is not among the {n} classes described, such as {self.labels[0].item()!r}"
         if are_numbers and labels.min() == 0 and self.labels[0] != 0:
-            problem += (
-                ". scikit-learn's cross_val_predict and CalibratedClassifierCV renumber the labels from 0; with those, "
-                "pass signatures as an array with one row for each class of y, in sorted order"
-            )
+            problem += f". {RENUMBERED}"
         return problem
 
 

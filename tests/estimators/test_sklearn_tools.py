@@ -86,7 +86,8 @@ def test_tools_that_renumber_the_labels_are_named_with_a_way_that_works():
     words, mapping = np.array(list("abcdef"))[y], dict(zip("abcdef", S, strict=True))
     with pytest.raises(ValueError, match=r"renumber the labels from 0.*as an array"):
         cross_val_predict(ESZSL(mapping), X, words, method="decision_function")
-    scores = cross_val_predict(ESZSL(S), X, words, method="decision_function")
+    assert CalibratedClassifierCV(ESZSL(S), ensemble=False).fit(X, y).score(X, y) > 0.8
+    scores = cross_val_predict(ESZSL(S), X, y, method="decision_function")
     assert np.array_equal(np.unique(words)[scores.argmax(1)], cross_val_predict(ESZSL(mapping), X, words))
 
 
