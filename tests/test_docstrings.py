@@ -1,0 +1,37 @@
+"""Every public function and class has an example in its docstring, and every example gives what it shows."""
+
+import doctest
+import importlib
+import inspect
+import re
+
+import pytest
+
+import maxsep_gpu as ms
+
+from .libraries import need
+from .test_docs import OPTIONAL
+from .test_public_api import LINES
+
+# Methods are left out: their examples run with their class's.
+NAMES = [name for line in LINES if re.fullmatch(r"([a-z]+\.)?\w+", name := line.partition("(")[0])]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+def test_examples(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module, _, attribute = name.rpartition(".")
+    if module == "nn":
+        need("torch")
+    public = getattr(importlib.import_module(f"maxsep_gpu.{module}") if module else ms, attribute)
+    assert ">>>" in public.__doc__
+
+    # With no globals, so that each example must make its own imports.
+    owners = [
+        base for base in getattr(public, "__mro__", [public]) if inspect.getmodule(base).__name__.startswith("maxsep")
+    ]
+    for test in (test for owner in owners for test in doctest.DocTestFinder().find(owner, globs={})):
+        for optional in re.findall(OPTIONAL, "".join(example.source for example in test.examples)):
+            need(optional)
+        assert doctest.DocTestRunner().run(test).failed == 0
