@@ -3,15 +3,15 @@
 import subprocess
 import sys
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
-from unittest import mock
 
 import numpy as np
 import torch
 
 import maxsep_gpu as ms
 from maxsep_gpu._backends.adapters import NUMPY_KERNELS
+from maxsep_kernels.cpu import threads
 from tests import reference
 
 from .timing import machine, options, race, scratch_bytes, table
@@ -23,6 +23,7 @@ OPERATIONS: dict[str, Callable[[np.ndarray], object]] = {
     "topk(x, 5)": partial(ms.topk, n=5),
     "logsumexp": ms.logsumexp,
 }
+HUGE_PAGE, ADDRESSES = 2**21, 8
 START_UP = """
 import time
 start = time.perf_counter()
@@ -38,12 +39,13 @@ def random_rows(elements: int, k: int) -> np.ndarray:
 
 
 def with_threads(count: int, function: Callable[[np.ndarray], object], x: np.ndarray) -> None:
-    with mock.patch.object(NUMPY_KERNELS.processor, "thread_count", lambda: count):  # noqa: PT008
-        function(x)
+    NUMPY_KERNELS.processor.thread_count = lambda: count
+    function(x)
+    NUMPY_KERNELS.processor.thread_count = threads.count
 
 
 def check(x: np.ndarray) -> None:
-    """The last row of each answer that is timed."""
+    """Check the last row of each result that is timed."""
     z, g = reference.long_logits(x[-1])[None], reference.long_backproject(x[-1])[None]
     reference.assert_close(ms.project(x)[-1:], z, "float32")
     reference.assert_close(ms.backproject(x)[-1:], g, "float32", reference.magnitude(g, x[-1:]))
@@ -52,15 +54,42 @@ def check(x: np.ndarray) -> None:
     reference.assert_close(ms.logsumexp(x)[-1:, None], np.logaddexp.reduce(z, axis=1, keepdims=True), "float32")
 
 
+def copy_on_two_threads(x: np.ndarray) -> np.ndarray:
+    out = np.empty_like(x)
+    sources, targets = np.array_split(x.reshape(-1), 2), np.array_split(out.reshape(-1), 2)
+    threads.share(lambda half: np.copyto(targets[half], sources[half]), 2, 2)
+    return out
+
+
+def race_at_several_addresses(runs: dict[Hashable, Callable[[], object]]) -> dict[Hashable, float]:
+    """Return the best time of each run, over several addresses for its result.
+
+    The ends of a new array that do not fill a huge page are mapped in small pages, which is slow. Where an array
+    happens to start therefore changes the time of a copy by up to a fifth, and a process reuses the same address.
+    """
+    spacers, races = [], []
+    for _ in range(ADDRESSES):
+        spacers.append(np.empty(2**26 + HUGE_PAGE // ADDRESSES, np.uint8))  # Never written, so it takes no memory.
+        races.append(race(runs, rounds=1))
+    return {name: min(times[name] for times in races) for name in runs}
+
+
 def against_a_copy(elements: int) -> str:
-    rows = []
+    """Tabulate each operation's time over that of a copy with as many threads."""
+    rows: dict[int, list[list[str]]] = {1: [], 2: []}
     for k in (9, 99, 999, 9_999, 10**6):
         check(x := random_rows(elements, k))
-        runs = {(name, n): partial(with_threads, n, f, x) for name, f in OPERATIONS.items() for n in (2, 1)}
-        times = race({"copy": x.copy, **runs}, rounds=9)
-        ratios = [f"{times[name, 2] / times['copy']:.2f} ({times[name, 1] / times['copy']:.2f})" for name in OPERATIONS]
-        rows.append([f"{k:,}", f"{times['copy'] * 1e3:.1f} ms", *ratios])
-    return table(["k", "x.copy()", *OPERATIONS], rows)
+        runs = {("copy", 1): x.copy, ("copy", 2): partial(copy_on_two_threads, x)}
+        runs |= {(name, n): partial(with_threads, n, f, x) for name, f in OPERATIONS.items() for n in rows}
+        times = race_at_several_addresses(runs)
+        for n, lines in rows.items():
+            ratios = [f"{times[name, n] / times['copy', n]:.2f}" for name in OPERATIONS]
+            lines.append([f"{k:,}", f"{times['copy', n] * 1e3:.1f} ms", *ratios])
+    return "\n".join(
+        f"Time over that of a copy of the input, with {name} on both sides.\n\n"
+        + table(["k", "copy", *OPERATIONS], rows[n])
+        for n, name in ((1, "one thread"), (2, "two threads"))
+    )
 
 
 def against_the_dense_product(elements: int, sizes: tuple[int, ...]) -> str:
@@ -77,7 +106,7 @@ def against_the_dense_product(elements: int, sizes: tuple[int, ...]) -> str:
     return table(["k", "project", "over NumPy's x @ P", "over torch's", "on a tensor, over torch's"], rows)
 
 
-def the_rest(elements: int, k: int) -> str:
+def fixed_costs(elements: int, k: int) -> str:
     built = race({"ours": partial(ms.prototypes, k), "full": partial(np.full, (k + 1, k), 1.0)})
     rows = [[f"prototypes({k}) over np.full of that shape", f"{built['ours'] / built['full']:.2f}"]]
     scratch = max(scratch_bytes(partial(f, random_rows(elements, 10**6))) for f in OPERATIONS.values())
@@ -99,11 +128,10 @@ def main() -> None:
     quick = options(__doc__).quick
     elements = 100_000 if quick else 20_000_000
     print(f"{machine('numpy', 'numba', 'torch')}. float32, {elements:,} elements, allocation included.\n")
-    print("Time over that of `x.copy()`, which has one thread: with two threads (with one).\n")
     print(against_a_copy(elements))
-    print("Speed-up over the dense product, with two threads on both sides.\n")
+    print(f"Speed-up over the dense product, with {threads.count()} threads on both sides.\n")
     print(against_the_dense_product(elements, (9, 99) if quick else (9, 99, 999, 9_999)))
-    print(the_rest(elements, 99 if quick else 4_999))
+    print(fixed_costs(elements, 99 if quick else 4_999))
 
 
 if __name__ == "__main__":
