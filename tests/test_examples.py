@@ -2,7 +2,9 @@
 
 import gzip
 import importlib
+import json
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -48,13 +50,15 @@ def test_banking77(example, data_folder):
     assert nearest[0] > 70 > 10 > unweighted[0]
 
 
-@pytest.mark.filterwarnings("ignore")  # those of the model's libraries
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")  # The model's libraries warn.
 def test_text(example):
     need("sentence_transformers")
     said = [line.split()[:2] for line in example("text").splitlines()]
     assert said == [["delivery", "seen"], ["login", "seen"], ["sizing", "unseen"], ["newsletter", "unseen"]]
 
 
+@pytest.mark.slow
 def test_long_tail_learns_and_draws(example, tmp_path):
     need("torch"), need("matplotlib")
     labels = np.arange(200, dtype="u1") % 10
@@ -72,9 +76,9 @@ def test_long_tail_learns_and_draws(example, tmp_path):
     ("dataset", "files"),
     [("cifar10", [*(f"data_batch_{i}" for i in range(1, 6)), "test_batch"]), ("cifar100", ["train", "test"])],
 )
-def test_cifar_files_feed_resnet34(tmp_path, dataset, files):
-    torch = need("torch")
-    from examples.long_tail import data, networks
+def test_cifar_binary_files(tmp_path, dataset, files):
+    need("torch")
+    from examples.long_tail import data
 
     pixels = np.random.default_rng(0).integers(256, size=(2, 3072), dtype="u1")
     labels = [[7], [3]] if dataset == "cifar10" else [[1, 7], [0, 3]]
@@ -82,9 +86,6 @@ def test_cifar_files_feed_resnet34(tmp_path, dataset, files):
         np.hstack([np.array(labels, "u1"), pixels]).tofile(tmp_path / f"{name}.bin")
     _, test = data.load(dataset, tmp_path)
     assert (test.labels.tolist(), test.pixels.flatten(1).tolist()) == ([7, 3], pixels.tolist())
-    body, width = networks.resnet34(3, 32)
-    assert body(data.augmented(test.pixels).float()).shape == (2, width)
-    assert sum(map(torch.numel, body.parameters())) == 21_276_992
 
 
 def test_the_long_tail_is_geometric():
@@ -93,3 +94,96 @@ def test_the_long_tail_is_geometric():
 
     kept = long_tailed(Images(torch.zeros(300), torch.arange(300) % 3), 0.01, torch.Generator())
     assert kept.labels.bincount().tolist() == [100, 10, 1]
+
+
+def test_held_out_folds_cover_every_class_and_do_not_overlap():
+    torch = need("torch")
+    from examples.long_tail.data import Images, hold_out
+
+    images = Images(torch.arange(26), torch.tensor([0] * 20 + [1] * 5 + [2]))
+    splits = [hold_out(images, fold) for fold in range(5)]
+    for kept, held in splits:
+        assert (kept.labels.bincount().tolist(), held.labels.bincount().tolist()) == ([16, 4, 1], [4, 1])
+    assert sorted(torch.cat([held.pixels for _, held in splits]).tolist()) == list(range(25))
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "epochs", "radius", "epoch", "factor"),
+    [("resnet34", 21_276_992, 200, 0.1, 100, 0.5), ("alexnet", 23_231_296, 90, 1, 60, 0.01)],
+)
+def test_the_networks_and_settings_of_kasarla_et_al(name, parameters, epochs, radius, epoch, factor):
+    torch = need("torch")
+    from examples.long_tail.networks import NETWORKS
+
+    network = NETWORKS[name]
+    body, width = network.build(3, 32)
+    assert body(torch.zeros(2, 3, 32, 32)).shape == (2, width)
+    assert sum(map(torch.numel, body.parameters())) == parameters
+    assert (network.epochs, network.radii, network.batch) == (epochs, (radius,), 512)
+    assert network.schedule(epoch, epochs) == pytest.approx(factor)
+
+
+def test_held_out_images_choose_the_recipe_even_if_the_test_set_disagrees(capsys):
+    need("torch")
+    from examples.long_tail import recipes
+
+    def scores(task, run):
+        values = dict.fromkeys((recipes.TRAINED, *recipes.ADJUSTMENTS, recipes.REFITTED), 30.0)
+        if task is recipes.on_held_out_images:
+            return values | {"tau 1.5": 40.0 if run.radius == 0.3 else 35.0}
+        return values | {"tau 1.5": {"ordinary": 34.0, "scaled": 36.0, "simplex": 37.0}[run.head], "tau 2": 90.0}
+
+    recipes.compare(SimpleNamespace(scores=lambda task, runs: [scores(task, run) for run in runs]), [0.1, 0.3, 1], 2, 2)
+    said = capsys.readouterr().out
+    assert "in all: simplex, radius 0.3, with logit adjustment" in said
+    assert means(said)[-7:] == [[30, 34, 30], [30, 36, 30], [30, 37, 30], [4], [2], [1], [7]]
+
+
+@pytest.fixture
+def coloured_images(tmp_path):
+    """Three classes of 40, 20 and 10 noisy images, each brighter in a channel of its own."""
+    need("torch")
+    rng, arrays = np.random.default_rng(0), {}
+    for split, counts in (("train", [40, 20, 10]), ("test", [5, 5, 5])):
+        arrays[f"{split}_y"] = labels = np.repeat(np.arange(3), counts)
+        colours = 150 * np.eye(3, dtype="u1")[labels, None, None]
+        arrays[f"{split}_x"] = rng.integers(100, size=(len(labels), 8, 8, 3), dtype="u1") + colours
+    np.savez(tmp_path / "images.npz", **arrays)
+    return tmp_path / "images.npz"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", ["--device cpu", "--device cpu --jobs 2", "--device cuda"], ids=str)
+def test_long_tail_recipes_learn_and_resume(example, coloured_images, tmp_path, flags):
+    if "cuda" in flags and not need("torch").cuda.is_available():
+        pytest.skip("needs a GPU")
+    results = tmp_path / "runs.jsonl"
+    options = ["--data", coloured_images, "--results", results, "--epochs", 10, "--batch", 14, "--seeds", 1]
+    options += ["--folds", 1, "--radius", 0.3, *flags.split()]
+    said = example("long_tail.__main__", *options)
+    assert np.min(means(said)[2:5]) > 90
+    records = results.read_text().splitlines()
+    assert len(records) == 2 + 3
+
+    results.write_text("".join(line + "\n" for line in records[:-1]))
+    example("long_tail.__main__", *options)
+    resumed = results.read_text().splitlines()
+    assert (len(resumed), resumed[:-1]) == (5, records[:-1])
+    assert json.loads(resumed[-1])["run"] == json.loads(records[-1])["run"]
+
+
+def test_recorded_runs_are_reused_only_with_the_same_settings(coloured_images, tmp_path):
+    from examples.long_tail.runner import Runner
+    from examples.long_tail.training import Run, Setup
+
+    trained = []
+
+    def task(setup, run):
+        trained.append((setup.epochs, run.seed))
+        return {"accuracy": setup.epochs + run.seed}
+
+    for epochs, seeds in ((10, 1), (10, 2), (20, 1)):
+        runner = Runner(Setup("cifar100", coloured_images, "reference", epochs, 8), tmp_path / "runs.jsonl")
+        scores = runner.scores(task, [Run("ordinary", 1.0, seed) for seed in range(seeds)])
+        assert scores == [{"accuracy": epochs + seed} for seed in range(seeds)]
+    assert trained == [(10, 0), (10, 1), (20, 0)]

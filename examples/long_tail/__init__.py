@@ -1,1 +1,1 @@
-"""The long-tail experiment of Kasarla et al. (NeurIPS 2022)."""
+"""Experiments on long-tailed images, after Kasarla et al. (NeurIPS 2022)."""

@@ -1,140 +1,77 @@
-"""One network with an ordinary head and with a SimplexHead, on long-tailed data and on classes held out of training.
+"""Train networks on long-tailed images, and print Markdown tables. docs/long-tails.md has the method and the results.
 
-python -m examples.long_tail --plot long_tail.png
-python -m examples.long_tail --dataset cifar100 --data cifar-100-binary --network resnet34 --radius 0.1 --epochs 200
+With an .npz file of long-tailed images, compare three heads as trained, with logit adjustment, and refitted:
+
+    python -m examples.long_tail --data cifar100-lt.npz --results runs.jsonl
+
+With a folder of a balanced data set, compare two heads at several imbalances, and on classes left out of training:
+
+    python -m examples.long_tail --dataset cifar100 --data cifar-100-binary --network resnet34 --plot long_tail.png
 """
 
 import argparse
-import itertools
 from pathlib import Path
 
-import numpy as np
 import torch
-from rich.console import Console
-from rich.progress import Progress
-from sklearn.metrics import roc_auc_score
-from torch import Tensor
 
-from benchmarks.timing import table
-from maxsep_gpu.nn import SimplexHead
-
-from .data import Images, augmented, load, long_tailed
+from . import imbalance, recipes
+from .data import FOLDS
 from .networks import NETWORKS
-
-FACTORS = (1, 0.2, 0.1, 0.02, 0.01)
-HEADS = ("ordinary", "simplex")
-KNOWN_SHARE = 0.6  # of the classes; the others are held out
-CONFIDENCES = {
-    "max-logit": lambda logits: logits.amax(1),
-    "max-softmax": lambda logits: logits.softmax(1).amax(1),
-    "energy": lambda logits: logits.logsumexp(1),
-}
+from .runner import Runner, parallel_map
+from .training import Setup
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--dataset", choices=["fashion-mnist", "cifar10", "cifar100"], default="fashion-mnist")
-    parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"), help="its binary files")
-    parser.add_argument("--network", choices=NETWORKS, default="convnet")
-    parser.add_argument("--radius", type=float, default=1.0, help="the paper has 0.1 for ResNet and 1 for AlexNet")
-    parser.add_argument("--epochs", type=int, default=10)
-    parser.add_argument("--batch", type=int, default=512)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--factors", type=float, nargs="+", default=FACTORS, help="the rarest class over the commonest")
-    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-    parser.add_argument("--plot", type=Path, help="where to draw accuracy against imbalance")
+    add = parser.add_argument
+    add("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"), help="an .npz file, or a folder")
+    add("--dataset", choices=["fashion-mnist", "cifar10", "cifar100"], help="default: fashion-mnist for a folder")
+    add("--network", choices=NETWORKS, help="default: reference for a file, convnet for a folder")
+    add("--radius", type=float, nargs="+", help="for a file, several to choose among; default: the network's")
+    add("--epochs", type=int, help="default: the network's")
+    add("--batch", type=int, help="default: the network's")
+    add("--seeds", type=int, default=3)
+    add(
+        "--folds", type=int, default=2, choices=range(1, FOLDS + 1), help="for a file: the held-out runs of each radius"
+    )
+    add("--factors", type=float, nargs="+", help="for a folder: sizes of the rarest class over the commonest")
+    add("--plot", type=Path, help="for a folder: where to draw accuracy against imbalance")
+    add("--results", type=Path, help="a file that keeps each finished run, so that it is not repeated")
+    add("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    add("--jobs", type=int, default=1, help="the number of runs at a time, each in a process of its own")
+    add("--bfloat16", action="store_true", help="run the network before the head in bfloat16")
     options = parser.parse_args()
-    if not options.data.is_dir():
-        parser.error(f"{options.data} is not a folder; give the data set's binary files with --data")
+
+    is_file = options.data.is_file()
+    options.dataset = options.dataset or ("cifar100" if is_file else "fashion-mnist")
+    options.network = options.network or ("reference" if is_file else "convnet")
+    network = NETWORKS[options.network]
+    for name, default in {"epochs": network.epochs, "batch": network.batch, "radius": network.radii}.items():
+        if getattr(options, name) is None:
+            setattr(options, name, default)
+
+    if not options.data.is_dir() and not (is_file and options.data.suffix == ".npz"):
+        parser.error(f"{options.data} is neither an .npz file nor a folder of a data set's binary files; see --data")
+    if min(options.epochs, options.batch, options.seeds, options.jobs, *options.radius) <= 0:
+        parser.error("--epochs, --batch, --seeds, --jobs and --radius must be positive")
+    if is_file and (options.factors or options.plot):
+        parser.error("--factors and --plot need a folder of balanced data; an .npz file is used as it is")
+    if not is_file and len(options.radius) > 1:
+        parser.error("give one --radius: only the experiment on an .npz file chooses among several")
     return options
-
-
-def train(
-    images: Images, test: Images, kind: str, seed: int, options: argparse.Namespace, progress: Progress
-) -> Tensor:
-    """The test images' logits after training. A seed gives both heads the same network before them."""
-    torch.manual_seed(seed)
-    classes, device = int(images.labels.max()) + 1, options.device
-    body, width = NETWORKS[options.network](*images.pixels.shape[1:3])
-    head = SimplexHead(width, classes, radius=options.radius) if kind == "simplex" else torch.nn.Linear(width, classes)
-    model = torch.nn.Sequential(body, head).to(device, memory_format=torch.channels_last)
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9, weight_decay=5e-4)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, options.epochs)
-    pixels, labels, order = images.pixels.to(device), images.labels.to(device), torch.Generator().manual_seed(seed)
-
-    task = progress.add_task(f"{kind} head, {len(labels):,} images, seed {seed}", total=options.epochs)
-    for _ in range(options.epochs):
-        for rows in torch.randperm(len(labels), generator=order).to(device).split(options.batch):
-            features = body(centred(pixels[rows] if options.dataset == "fashion-mnist" else augmented(pixels[rows])))
-            optimizer.zero_grad()
-            if isinstance(head, SimplexHead):
-                head.loss(features, labels[rows]).backward()
-            else:
-                torch.nn.functional.cross_entropy(head(features), labels[rows]).backward()
-            optimizer.step()
-        schedule.step()
-        progress.advance(task)
-    progress.remove_task(task)
-    with torch.no_grad():
-        return torch.cat([model.eval()(centred(part.to(device))) for part in test.pixels.split(options.batch)]).cpu()
-
-
-def centred(pixels: Tensor) -> Tensor:
-    return pixels.float() / 127.5 - 1
-
-
-def held_out(images: Images, test: Images, seed: int) -> tuple[Images, Tensor]:
-    """The training images of a random share of the classes, numbered anew, and which test images are of those."""
-    ranks = torch.randperm(int(images.labels.max()) + 1, generator=torch.Generator().manual_seed(seed))
-    known = round(KNOWN_SHARE * len(ranks))
-    return Images(images.pixels, ranks[images.labels]).take(ranks[images.labels] < known), ranks[test.labels] < known
-
-
-def report(title: str, names: list[str], percent: np.ndarray) -> None:
-    """`percent` is (names, heads, seeds). Spreads are standard deviations over the seeds."""
-
-    def cell(values: np.ndarray, sign: str = "") -> str:
-        return f"{values.mean():{sign}.2f} ± {values.std(ddof=min(1, len(values) - 1)):.2f}"
-
-    rows = [(name, *map(cell, both), cell(both[1] - both[0], "+")) for name, both in zip(names, percent, strict=True)]
-    print(table([title, *HEADS, "difference"], rows), flush=True)
-
-
-def draw(path: Path, options: argparse.Namespace, accuracy: np.ndarray) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(6, 3.6), layout="constrained")
-    axes = figure.subplots()
-    for kind, values in zip(HEADS, accuracy.swapaxes(0, 1), strict=True):
-        axes.plot(options.factors, values.mean(axis=1), marker="o", label=f"{kind} head")
-        axes.fill_between(options.factors, values.min(axis=1), values.max(axis=1), alpha=0.2)
-    axes.set(xscale="log", xlabel="imbalance factor", ylabel="test accuracy, %")
-    axes.set_title(f"{options.dataset}, {options.network}: mean and range of {options.seeds} seeds")
-    axes.set_xticks(options.factors, [f"{factor:g}" for factor in options.factors])
-    axes.invert_xaxis()
-    axes.legend()
-    figure.savefig(path, dpi=110)
 
 
 def main() -> None:
     options = parse()
-    images, test = load(options.dataset, options.data)
-    runs = list(itertools.product(enumerate(HEADS), range(options.seeds)))
-    accuracy, auroc = (np.zeros((len(rows), len(HEADS), options.seeds)) for rows in (options.factors, CONFIDENCES))
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
-        for row, factor in enumerate(progress.track(options.factors, description="imbalance factors")):
-            for (column, kind), seed in runs:
-                subset = long_tailed(images, factor, torch.Generator().manual_seed(seed))
-                logits = train(subset, test, kind, seed, options, progress)
-                accuracy[row, column, seed] = 100 * (logits.argmax(1) == test.labels).float().mean()
-        for (column, kind), seed in progress.track(runs, description="held-out classes"):
-            subset, known = held_out(images, test, seed)
-            logits = train(subset, test, kind, seed, options, progress)
-            auroc[:, column, seed] = [100 * roc_auc_score(known, score(logits)) for score in CONFIDENCES.values()]
-    report("accuracy at imbalance", [f"{factor:g}" for factor in options.factors], accuracy)
-    report("AUROC by", list(CONFIDENCES), auroc)
-    if options.plot:
-        draw(options.plot, options, accuracy)
+    setup = Setup(**{name: getattr(options, name) for name in Setup._fields})
+    with parallel_map(options.jobs) as map_runs:
+        runner = Runner(setup, options.results, map_runs)
+        if options.data.is_file():
+            recipes.compare(runner, list(dict.fromkeys(options.radius)), options.seeds, options.folds)
+        else:
+            imbalance.sweep(
+                runner, options.radius[0], options.seeds, options.factors or imbalance.FACTORS, options.plot
+            )
 
 
 if __name__ == "__main__":

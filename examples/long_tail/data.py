@@ -1,12 +1,16 @@
-"""Fashion-MNIST and CIFAR from their authors' binary files, and long-tailed subsets of them."""
+"""Reading images, taking subsets of them, and augmenting them."""
 
+import functools
 import gzip
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+
+FOLDS = 5  # The rarest class of long-tailed CIFAR-100 has five images, so each fold holds one of them.
 
 
 class Images(NamedTuple):
@@ -17,18 +21,22 @@ class Images(NamedTuple):
         return Images(self.pixels[rows], self.labels[rows])
 
 
-def load(dataset: str, folder: Path) -> tuple[Images, Images]:
-    """The training and test images."""
+@functools.cache
+def load(dataset: str, path: Path) -> tuple[Images, Images]:
+    """Read the training and test images from an .npz file, or from a folder of the data set's own binary files."""
+    if path.is_file():
+        with np.load(path) as arrays:
+            return _npz(arrays, "train"), _npz(arrays, "test")
     if dataset == "fashion-mnist":
-        return _idx(folder, "train"), _idx(folder, "t10k")
+        return _idx(path, "train"), _idx(path, "t10k")
     if dataset == "cifar10":
-        batches = [folder / f"data_batch_{number}.bin" for number in range(1, 6)]
-        return _cifar(batches, label_bytes=1), _cifar([folder / "test_batch.bin"], label_bytes=1)
-    return _cifar([folder / "train.bin"], label_bytes=2), _cifar([folder / "test.bin"], label_bytes=2)
+        batches = [path / f"data_batch_{number}.bin" for number in range(1, 6)]
+        return _cifar(batches, label_bytes=1), _cifar([path / "test_batch.bin"], label_bytes=1)
+    return _cifar([path / "train.bin"], label_bytes=2), _cifar([path / "test.bin"], label_bytes=2)
 
 
 def long_tailed(images: Images, factor: float, generator: torch.Generator) -> Images:
-    """Class c of C keeps a share factor^(c / (C - 1)) of its images, as in Cui et al. (CVPR 2019)."""
+    """Keep, of class c of C, a share factor^(c / (C - 1)) of its images, as in Cui et al. (CVPR 2019)."""
     classes, kept = int(images.labels.max()) + 1, []
     for label in range(classes):
         rows = (images.labels == label).nonzero()[:, 0]
@@ -37,8 +45,17 @@ def long_tailed(images: Images, factor: float, generator: torch.Generator) -> Im
     return images.take(torch.cat(kept))
 
 
+def hold_out(images: Images, fold: int) -> tuple[Images, Images]:
+    """Split off one fold of every class, which preserves the imbalance. A class's only image is never split off."""
+    held, generator = torch.zeros(len(images.labels), dtype=torch.bool), torch.Generator().manual_seed(0)
+    for label in images.labels.unique():
+        rows = (images.labels == label).nonzero()[:, 0]
+        held[rows[torch.randperm(len(rows), generator=generator)[fold % FOLDS :: FOLDS]]] = len(rows) > 1
+    return images.take(~held), images.take(held)
+
+
 def augmented(pixels: Tensor) -> Tensor:
-    """Each image shifted by up to four pixels and, half of the time, mirrored."""
+    """Shift each image by up to four pixels, and mirror half of them. Nothing leaves the device."""
     n, _, height, width = pixels.shape
     where = pixels.device
     ys = torch.randint(9, (n, 1), device=where) + torch.arange(height, device=where)
@@ -46,6 +63,15 @@ def augmented(pixels: Tensor) -> Tensor:
     xs = torch.where(torch.rand(n, 1, device=where) < 0.5, xs, xs.flip(1))
     padded = torch.nn.functional.pad(pixels, (4, 4, 4, 4))
     return padded[torch.arange(n, device=where)[:, None, None], :, ys[:, :, None], xs[:, None, :]].permute(0, 3, 1, 2)
+
+
+def _npz(arrays: Mapping[str, np.ndarray], split: str) -> Images:
+    pixels = arrays[f"{split}_x"]
+    if pixels.ndim != 4 or pixels.dtype != np.uint8:
+        raise ValueError(
+            f"{split}_x must be uint8 (images, height, width, channels), not {pixels.dtype} {pixels.shape}"
+        )
+    return Images(torch.from_numpy(pixels).permute(0, 3, 1, 2), torch.from_numpy(arrays[f"{split}_y"].astype(np.int64)))
 
 
 def _idx(folder: Path, split: str) -> Images:
