@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.io import loadmat
 
-from ._files.safety import decoding
+from ._files.matlab import read_matlab
 
 __all__ = ["load_xlsa17"]
+
+OPTIONAL = ("train_loc", "val_loc", "allclasses_names")  # some releases lack these
 
 
 class _Benchmark(NamedTuple):
@@ -31,9 +32,24 @@ def load_xlsa17(folder: str | os.PathLike) -> _Benchmark:
         `.X` (n, d); `.y` (n,), from 0; `.signatures` (classes, attributes); `.class_names`; and the row numbers, from
         0, `.trainval`, `.test_seen`, `.test_unseen`, `.train` and `.val`. The names and the last two are None where
         the release lacks them. Those two keep only rows of `.trainval`, since some releases mix test rows into them.
+
+    Examples:
+        A data set of three images, two of a seen class and one of an unseen one:
+
+        >>> import tempfile
+        >>> import numpy as np
+        >>> from scipy.io import savemat
+        >>> from maxsep_gpu.datasets import load_xlsa17
+        >>> splits = {"trainval_loc": [1], "test_seen_loc": [2], "test_unseen_loc": [3]}
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     savemat(f"{folder}/res101.mat", {"features": np.ones((2048, 3)), "labels": [1, 1, 2]})
+        ...     savemat(f"{folder}/att_splits.mat", {"att": np.ones((85, 2)), **splits})
+        ...     data = load_xlsa17(folder)
+        >>> data.X.shape, data.signatures.shape, data.y[data.test_unseen].tolist()
+        ((3, 2048), (2, 85), [1])
     """
     splits_path, images_path = Path(folder, "att_splits.mat"), Path(folder, "res101.mat")
-    splits = _read(splits_path, ("att", "trainval_loc", "test_seen_loc", "test_unseen_loc"))
+    splits = _read(splits_path, ("att", "trainval_loc", "test_seen_loc", "test_unseen_loc"), OPTIONAL)
     images = _read(images_path, ("features", "labels"))
     X, signatures = images["features"].T, splits["att"].T
     y = _from_zero(images["labels"], signatures.shape[0], f"labels in {images_path}")
@@ -46,13 +62,11 @@ def load_xlsa17(folder: str | os.PathLike) -> _Benchmark:
 
     trainval, names = rows("trainval"), splits.get("allclasses_names")
     train, val = (part if part is None else part[np.isin(part, trainval)] for part in (rows("train"), rows("val")))
-    names = None if names is None else np.array([str(np.squeeze(name)).strip() for name in names.ravel()])
     return _Benchmark(X, y, signatures, names, trainval, rows("test_seen"), rows("test_unseen"), train, val)
 
 
-def _read(path: Path, needed: tuple[str, ...]) -> dict[str, Any]:
-    with decoding(path, "a MATLAB 5 file"):
-        contents = loadmat(path)
+def _read(path: Path, needed: tuple[str, ...], optional: tuple[str, ...] = ()) -> dict[str, Any]:
+    contents = read_matlab(path, needed + optional)
     for name in needed:
         if not isinstance(array := contents.get(name), np.ndarray) or array.ndim != 2 or array.dtype.kind not in "iuf":
             raise ValueError(f"{path} lacks the numeric matrix {name!r} that the xlsa17 layout has")

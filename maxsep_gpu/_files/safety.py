@@ -3,7 +3,6 @@
 import os
 import secrets
 import shutil
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,15 +11,18 @@ from typing import BinaryIO
 from .._core.checks import TooLargeError
 
 
+class UnsupportedError(ValueError):
+    """A file is sound, but of a type that is not read."""
+
+
 @contextmanager
 def decoding(path: Path, kind: str) -> Iterator[None]:
     """Around the library call that decodes a file. Damaged bytes make those libraries raise errors of every type."""
     with path.open("rb"):  # a missing file or a folder is not damage
         pass
     try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except (TooLargeError, ImportError):
+        yield
+    except (UnsupportedError, TooLargeError, ImportError):
         raise
     except Exception as error:
         cause = str(error) or type(error).__name__
@@ -33,8 +35,12 @@ def require_destination(path: Path, size: int = 0) -> None:
         raise FileNotFoundError(f"cannot write {path}: the folder {path.parent} does not exist")
     if path.exists() and not path.is_file():
         raise ValueError(f"cannot write {path}: it is not a regular file")
-    if size > (free := shutil.disk_usage(path.resolve().parent).free):
-        raise TooLargeError(f"{path} needs at least {size / 1e9:,.1f} GB, but its disk has {free / 1e9:,.1f} GB free")
+    require_space(path.resolve().parent, size, str(path))
+
+
+def require_space(folder: Path, size: int, what: str) -> None:
+    if size > (free := shutil.disk_usage(folder).free):
+        raise TooLargeError(f"{what} needs at least {size / 1e9:,.1f} GB, but its disk has {free / 1e9:,.1f} GB free")
 
 
 @contextmanager
@@ -52,6 +58,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             shutil.copymode(target, draft)
         draft.replace(target)
     except OSError as error:
+        if error.filename not in (None, str(draft)):  # an input that failed while the output was open
+            raise
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         draft.unlink(missing_ok=True)

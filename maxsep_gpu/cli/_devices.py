@@ -1,96 +1,108 @@
 """Choosing the device, and feeding it the rows of a file with bounded memory."""
 
-import mmap
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from .._core.arrays import Array, is_cupy
-from .._core.rows import naming_rows
+from .._core.arrays import Array, Namespace, is_cupy
+
+if TYPE_CHECKING:
+    from .._files.rows import Chunk, Rows
 
 Result = TypeVar("Result")
-CHUNK_BYTES = 2**26
 
 
-def pick_device(name: str) -> Array:
-    """An empty array on the device that was asked for."""
-    if name != "cpu":
-        try:
-            import cupy
+def run_on_device(device: str, command: Callable[[Array], Result]) -> Result:
+    """`command(like)`, where `like` is an empty array on the device that was asked for.
 
-            return cupy.zeros((1, 1))[:0]  # allocating is what needs a driver and a card
-        except (ImportError, RuntimeError) as error:
-            if name == "cuda":
-                raise ValueError(
-                    "--device cuda needs an NVIDIA GPU, its driver and CuPy: pip install 'maxsep-gpu[cuda13]', "
-                    f"or [cuda12] for an older driver, or pass --device cpu ({error})"
-                ) from error
-    return np.zeros((0, 1))
-
-
-def stream(
-    work: Callable[[Array, slice], Result], X: np.ndarray, name: str, like: Array, width: int = 1
-) -> Iterator[Result]:
-    """`work(chunk, its rows)` for each chunk of X on the device of `like`. It may keep `width` entries a row."""
-    n, height = X.shape[0], max(1, CHUNK_BYTES // max(X.shape[1] * max(X.itemsize, 4), 64 * width))
-    spans = [slice(first, min(first + height, n)) for first in range(0, max(n, 1), height)]
-    chunks: Any = _through_pinned(X, spans) if is_cupy(like) else (X[span] for span in spans)
-    with closing(chunks):
-        for span, chunk in zip(_progress(spans, name), chunks, strict=True):
-            with naming_rows(chunk, name, span.start):
-                result = work(chunk, span)
-            _unmap(X)
-            yield result
+    With "auto", a command that the GPU has no memory for starts again on the CPU. That is safe, since a command writes
+    its output only at its end.
+    """
+    on_cpu = np.zeros((0, 1))
+    if device == "cpu" or (cupy := _import_cupy_with_gpu(required=device == "cuda")) is None:
+        return command(on_cpu)
+    try:
+        return command(cupy.zeros((1, 1))[:0])
+    except (MemoryError, RuntimeError) as error:
+        if not _is_gpu_out_of_memory(error, cupy):
+            raise
+        if device == "cuda":
+            raise MemoryError(f"the GPU is out of memory; free some, or pass --device cpu ({error})") from error
+    warnings.warn("the GPU is out of memory, so this runs on the CPU", stacklevel=2)
+    return command(on_cpu)
 
 
-def _progress(spans: list[slice], name: str) -> Any:
-    if len(spans) < 2 or not sys.stderr.isatty():
-        return spans
+def _import_cupy_with_gpu(required: bool) -> Namespace | None:
+    try:
+        import cupy
+
+        cupy.zeros(1)  # allocating is what needs a driver and a card
+    except (ImportError, RuntimeError, MemoryError) as error:
+        if not isinstance(error, ImportError) and _is_gpu_out_of_memory(error, cupy):
+            return cupy
+        if required:
+            raise ValueError(
+                "--device cuda needs an NVIDIA GPU, its driver and CuPy: pip install 'maxsep-gpu[cuda13]', "
+                f"or [cuda12] for an older driver, or pass --device cpu ({error})"
+            ) from error
+        return None
+    return cupy
+
+
+def _is_gpu_out_of_memory(error: Exception, cupy: Namespace) -> bool:
+    """CuPy's pool has an error of its own. The runtime, the driver, cuBLAS and cuSOLVER each name a status."""
+    statuses = ("cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY", "_STATUS_ALLOC_FAILED")
+    return isinstance(error, cupy.cuda.memory.OutOfMemoryError) or any(status in str(error) for status in statuses)
+
+
+def chunks_on_device(rows: "Rows", like: Array, results: int = 1) -> Iterator["Chunk"]:
+    """The chunks of `rows` on the device of `like`, sized for `results` ranks a row, with progress on a terminal."""
+    chunks: Any = _copied_to_gpu(rows.chunks(results)) if is_cupy(like) else rows.chunks(results)
+    return _with_progress(chunks, rows) if sys.stderr.isatty() else chunks
+
+
+def _with_progress(chunks: Any, rows: "Rows") -> Iterator["Chunk"]:
     from rich.console import Console
     from rich.markup import escape
-    from rich.progress import track
+    from rich.progress import Progress
 
-    return track(spans, escape(name), console=Console(stderr=True), transient=True)
-
-
-def _unmap(X: Any) -> None:
-    """Pages that were read stay in the system's cache, but stop counting as this process's memory."""
-    while isinstance(X, np.ndarray):
-        X = X.base
-    if isinstance(X, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-        X.madvise(mmap.MADV_DONTNEED)
+    with closing(chunks), Progress(console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task(escape(rows.name), total=rows.total)
+        for chunk in chunks:
+            yield chunk
+            progress.advance(task, chunk.X.shape[0])
 
 
-def _through_pinned(X: np.ndarray, spans: list[slice]) -> Iterator[Array]:
+def _copied_to_gpu(chunks: Any) -> Iterator["Chunk"]:
     """Chunks on the GPU, each valid until the next is asked for.
 
-    While the kernels work on one of two buffers, a thread reads the next chunk into pinned memory and copies it to
-    the other on a stream of its own.
+    While the kernels work on one chunk, a thread reads the next into pinned memory and copies it to the GPU
+    on a stream of its own.
     """
     import cupy
     import cupyx
 
-    shape, dtype = (spans[0].stop, X.shape[1]), X.dtype.newbyteorder("=")
     gpu, kernels, copies = cupy.cuda.Device(), cupy.cuda.get_current_stream(), cupy.cuda.Stream(non_blocking=True)
-    pinned, buffers = cupyx.empty_pinned(shape, dtype), [cupy.empty(shape, dtype) for _ in range(2)]
 
-    def stage(i: int, unused: Any) -> Array:
-        height = spans[i].stop - spans[i].start
-        pinned[:height] = X[spans[i]]
-        with gpu:  # the current device belongs to the thread
-            copies.wait_event(unused)
-            buffers[i % 2][:height].set(pinned[:height], stream=copies)
+    def copy_next(kernels_done: Any) -> "Chunk | None":
+        if (chunk := next(chunks, None)) is None:
+            return None
+        with gpu, copies:  # the current device and stream belong to the thread
+            pinned = cupyx.empty_pinned(chunk.X.shape, chunk.X.dtype.newbyteorder("="))
+            pinned[...] = chunk.X
+            copies.wait_event(kernels_done)  # the pool may hand back the memory of the chunk before last
+            X = cupy.empty(pinned.shape, pinned.dtype)
+            X.set(pinned, stream=copies)
             copies.synchronize()
-        return buffers[i % 2][:height]
+        return chunk._replace(X=X)
 
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(stage, 0, kernels.record())
-        for i in range(len(spans)):
-            chunk = coming.result()
-            if i + 1 < len(spans):  # the event follows the kernels of chunk i - 1, whose buffer is filled next
-                coming = reader.submit(stage, i + 1, kernels.record())
+    with closing(chunks), ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(copy_next, kernels.record())
+        while (chunk := coming.result()) is not None:
+            coming = reader.submit(copy_next, kernels.record())
             yield chunk

@@ -4,11 +4,19 @@ import pytest
 
 from maxsep_gpu.cli import main
 
+from .data import write_files
+
 
 @pytest.fixture
 def maxsep(tmp_path, monkeypatch, capsys):
-    """Runs a command line in an empty folder. Returns its output; with `fails`, checks its one line of error."""
+    """Runs a command line among the files of data.py. Returns its output, and keeps its stderr as `.said`.
+
+    With `fails`, it checks the one line of error, and that no file changed.
+    """
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("maxsep_gpu._files.rows.CHUNK_BYTES", 2**11)  # so that every file takes several chunks
+    monkeypatch.setattr("maxsep_gpu._files.tables.table.BATCH_BYTES", 2**12)
+    write_files()
 
     def run(line, fails=None):
         before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
@@ -20,6 +28,7 @@ def maxsep(tmp_path, monkeypatch, capsys):
             assert (err.count("\n"), err[:7]) == (1, "error: ")
             assert fails in err
             assert {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()} == before
+        run.said = err
         return out
 
     return run

@@ -1,0 +1,79 @@
+"""What every format of table provides: its columns, a sample of their cells, and its rows in batches."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from .cells import Kind, folded, kind_of
+
+BATCH_BYTES = 2**22
+SAMPLE_BYTES = 2**20
+SAMPLE_ROWS = 1000
+
+
+class Column(NamedTuple):
+    name: str  # its number from 1, in a table without a header
+    kind: Kind
+    sample: Sequence[str] = ()  # some of its first cells, as text; none are needed of plain floats
+    is_index: bool = False  # pandas stored it as the index of a frame
+
+
+class Table(ABC):
+    path: Path
+    columns: list[Column]
+    has_header = True
+    total: int | None = None  # the number of rows, if the format states it
+    is_text = False  # a text file cannot say whether 3 is a number or a name
+
+    @abstractmethod
+    def batches(self, numbers: Sequence[int], others: Sequence[int]) -> Iterator[pa.Table]:
+        """Batches of about BATCH_BYTES that hold the columns at these positions: first `numbers`, then `others`."""
+
+    @abstractmethod
+    def locate(self, row: int) -> str:
+        """Where a row that was read stands, in words that let the user find it: 'line 12 of t.csv'."""
+
+    def count_rows(self) -> int:
+        return sum(batch.num_rows for batch in self.batches([], [0]))
+
+    def notes(self) -> list[str]:
+        """What the report says about the layout, once the rows have been read."""
+        return []
+
+    def find(self, name: str) -> int:
+        """The position of the column that the user named, exactly or else in any case, or numbered from 1."""
+        names = [column.name for column in self.columns]
+        found = [i for i, known in enumerate(names) if known == name]
+        found = found or [i for i, known in enumerate(names) if folded(known) == folded(name)]
+        if len(found) > 1:
+            raise ValueError(f"{self.path} has {len(found)} columns named {name!r}; rename all but one")
+        if found:
+            return found[0]
+        if name.isdecimal() and 1 <= int(name) <= len(names) and not any(map(str.isdecimal, names)):
+            return int(name) - 1
+        if self.has_header:
+            raise ValueError(f"{self.path} has no column {name!r}; name one of: {self.listed(range(len(names)), 20)}")
+        raise ValueError(
+            f"{self.path} has no column {name!r}: it was read without a header, so give a number from 1 to "
+            f"{len(names)}, or pass --header"
+        )
+
+    def describe(self, position: int) -> str:
+        name = self.columns[position].name
+        return f"column {name!r}" if self.has_header and name else f"column {position + 1}"
+
+    def listed(self, positions: Sequence[int], most: int = 5) -> str:
+        """Some columns' names, for a message. Of a long list, the first and the last are shown."""
+        names = [self.columns[i].name or str(i + 1) for i in positions]
+        return ", ".join(names if len(names) <= most else [*names[: most - 2], "...", names[-1]])
+
+
+def kind_of_strings(cells: Sequence[str]) -> Kind:
+    """The kind of a column that its format declares to be text. Vectors and decimals in quotes are still features."""
+    kind = kind_of(cells)
+    if kind is Kind.NUMBER and not any("." in cell for cell in cells):
+        return Kind.TEXT
+    return Kind.TEXT if kind is Kind.EMPTY else kind
