@@ -1,21 +1,13 @@
 """Random scoring problems for property tests, and their exact logits."""
 
 import numpy as np
-import pytest
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from . import reference
-from .libraries import CPU_BACKENDS, GPU_BACKENDS
 from .reference import magnitude
 
-# JAX compiles each operation anew for each shape, so it gets few shapes, and still takes seconds a test.
-slow_on_jax = pytest.mark.parametrize(
-    "lib",
-    [pytest.param(name, marks=[pytest.mark.slow] * (name == "jax")) for name in CPU_BACKENDS + GPU_BACKENDS],
-    indirect=True,
-)
-# The other libraries get the edges of every block size.
+# JAX compiles each operation anew for each shape, so it gets few. The others get the edges of every block size.
 SHAPES = st.tuples(
     st.sampled_from([(), (0,), (1,), (17,), (2, 3), (2, 0)]),
     st.one_of(st.integers(1, 70), st.sampled_from([127, 128, 255, 256, 257, 415, 416, 1023, 1024, 1025])),

@@ -10,7 +10,6 @@ from maxsep_gpu._backends import adapters
 
 from .. import reference
 from ..reference import assert_close
-from ..strategies import slow_on_jax
 
 LAYOUTS = {
     "every other row": lambda a: np.repeat(a, 2, axis=0)[::2],
@@ -34,7 +33,6 @@ def test_any_numpy_layout(layout, k, monkeypatch):
     assert ms.cross_entropy(layout(x), layout(labels)) == ms.cross_entropy(x, labels)
 
 
-@slow_on_jax
 def test_strided_and_broadcast_input(lib):
     x = np.random.default_rng(0).standard_normal((6, 80))
     assert_close(lib.numpy(ms.project(lib.array(x.T).T[::2, 1:])), reference.logits(x[::2, 1:]), "float64")

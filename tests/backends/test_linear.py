@@ -9,7 +9,6 @@ import maxsep_gpu as ms
 from .. import reference
 from ..helpers import peak_bytes
 from ..libraries import Library, need
-from ..strategies import slow_on_jax
 
 rng = np.random.default_rng(0)
 X, W, LABELS = rng.standard_normal((10, 3)), rng.standard_normal((7, 3)), np.array([0, 1, 2, 3, -100, 5, 6, 6, 1, 0])
@@ -21,7 +20,6 @@ def bands_of_four_rows(monkeypatch):
         monkeypatch.setattr(f"maxsep_gpu._backends.bands.{name}", 4 * 7)
 
 
-@slow_on_jax
 @pytest.mark.parametrize("normalize", [False, True])
 def test_bands_give_the_loss_of_all_logits(lib, normalize):
     x, w, labels = lib.array(X.reshape(2, 5, 3)), lib.array(W), lib.array(LABELS.reshape(2, 5))

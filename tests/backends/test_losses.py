@@ -7,11 +7,9 @@ from scipy import special
 import maxsep_gpu as ms
 
 from .. import reference
-from ..strategies import slow_on_jax
 
 rng = np.random.default_rng(0)
 X, LABELS, PER_CLASS = rng.standard_normal((5, 3)), np.array([0, 3, -100, 2, 2]), rng.uniform(0.1, 1, 4)
-pytestmark = slow_on_jax
 
 
 @pytest.mark.parametrize("margin", [0.35, -1, np.float32(0.5), PER_CLASS.tolist()])

@@ -5,10 +5,7 @@ import pytest
 
 import maxsep_gpu as ms
 
-from ..strategies import slow_on_jax
 
-
-@slow_on_jax
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
 @pytest.mark.parametrize("prototypes", [None, np.eye(4).tolist()])
 @pytest.mark.parametrize("normalize", [False, True])

@@ -12,10 +12,9 @@ from maxsep_gpu._core.arrays import dtype_name
 from .. import reference
 from ..libraries import Library
 from ..reference import assert_best, assert_close, magnitude
-from ..strategies import exact, problems, slow_on_jax
+from ..strategies import exact, problems
 
 
-@slow_on_jax
 @pytest.mark.parametrize("explicit", [False, True])
 @given(data=st.data())
 def test_every_operation_equals_the_dense_product(lib, explicit, data):
@@ -42,7 +41,6 @@ def test_every_operation_equals_the_dense_product(lib, explicit, data):
     np.testing.assert_array_equal(lib.numpy(given_x), x)
 
 
-@slow_on_jax
 @given(data=st.data())
 def test_backproject_is_the_adjoint_and_logits_sum_to_zero(lib, data):
     x = data.draw(problems(lib))[0].astype(np.float64)
@@ -55,7 +53,6 @@ def test_backproject_is_the_adjoint_and_logits_sum_to_zero(lib, data):
     np.testing.assert_allclose(lib.numpy(ms.backproject(lib.array(z))), radius * (k + 1) / k * x, atol=tolerance)
 
 
-@slow_on_jax
 @given(data=st.data(), smoothing=st.sampled_from([0.0, 0.2]), weighted=st.booleans())
 def test_cross_entropy(lib, data, smoothing, weighted):
     x, options, given_x, given_options, dtype = data.draw(problems(lib))
@@ -78,7 +75,6 @@ def test_cross_entropy(lib, data, smoothing, weighted):
         np.testing.assert_allclose([total, mean], [each.sum(), each.sum() / shares], rtol=1e-5)
 
 
-@slow_on_jax
 def test_equal_logits_go_to_the_lowest_class(lib):
     zeros, bias = lib.array(np.zeros((2, 600), "f4")), np.zeros(601, "f4")
     bias[[0, 2]] = -1
@@ -86,7 +82,6 @@ def test_equal_logits_go_to_the_lowest_class(lib):
     assert lib.numpy(ms.topk(zeros, 4, bias=lib.array(bias)).indices).tolist() == [[1, 3, 4, 5]] * 2
 
 
-@slow_on_jax
 def test_long_lists_and_inactive_classes(lib):
     x, bias = np.random.default_rng(0).standard_normal((2, 4999), "f4"), np.zeros(5000, "f4")
     bias[::2] = -np.inf
@@ -108,14 +103,12 @@ def test_accuracy_at_ten_million_classes(lib, dtype, kind):
         assert_close(lib.numpy(ms.backproject(lib.array(w))), reference.long_backproject(w), dtype, 0.1)
 
 
-@slow_on_jax
 @pytest.mark.parametrize("k", [31, 63, 127, 255])
 def test_accuracy_of_equal_terms_within_one_block(lib, k):
     x = (np.linspace(0.1, 0.2, 500)[:, None] / reference.coefficients(k)[1]).astype("f4")
     assert_close(lib.numpy(ms.project(lib.array(x))), reference.logits(x), "float32")
 
 
-@slow_on_jax
 def test_half_precision_accumulates_in_float32(lib):
     if lib.name != "strict":
         assert lib.numpy(ms.project(lib.array(np.ones(65_535, "f2"))))[-1] == pytest.approx(-11.11, abs=0.01)
@@ -132,7 +125,6 @@ def test_bfloat16(name):
     assert_close(lib.numpy(z), reference.logits(lib.numpy(x)), "bfloat16", stored=True)
 
 
-@slow_on_jax
 @pytest.mark.parametrize(("dtype", "exponent"), [("float32", 15), ("float64", 150)])
 @pytest.mark.parametrize("k", [5, 500])
 def test_normalize_over_its_stated_range(lib, dtype, exponent, k):

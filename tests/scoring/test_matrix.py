@@ -7,7 +7,6 @@ import maxsep_gpu as ms
 
 from .. import reference
 from ..libraries import need
-from ..strategies import slow_on_jax
 
 # JAX compiles each operation anew for each shape, so sizes come from a short list: the edges of the bands of 256 rows.
 SIZES = st.sampled_from([1, 2, 3, 9, 255, 256, 257, 600])
@@ -24,7 +23,6 @@ def assert_simplex(matrix, tolerance):
     np.testing.assert_allclose(matrix.sum(axis=0), 0, atol=tolerance)
 
 
-@slow_on_jax
 @given(k=SIZES, dtype=st.sampled_from(["float32", "float64"]))
 def test_unit_norms_equal_cosines_and_zero_sum(lib, k, dtype):
     matrix = build(lib, k, dtype)
@@ -32,7 +30,6 @@ def test_unit_norms_equal_cosines_and_zero_sum(lib, k, dtype):
     assert_simplex(matrix, {"float32": 3e-7, "float64": 1e-13}[dtype])
 
 
-@slow_on_jax
 @given(k=SIZES)
 def test_equals_the_recursion_and_the_helmert_basis(lib, k):
     np.testing.assert_allclose(build(lib, k), reference.recursive(k), atol=1e-13)
@@ -54,7 +51,6 @@ def test_default_type_is_the_librarys(lib):
     assert ms.prototypes(2, xp=lib.xp).dtype == lib.xp.asarray(1.0).dtype
 
 
-@slow_on_jax
 def test_chosen_rows(lib):
     for classes in ([5, 0, 5, 9], lib.array([[1, 2], [9, 3]], "int32"), [], 4):
         rows = lib.numpy(classes) if hasattr(classes, "shape") else np.array(classes, int)
@@ -62,13 +58,11 @@ def test_chosen_rows(lib):
 
 
 @pytest.mark.parametrize("k", [5_794, 10**6])
-@slow_on_jax
 def test_float32_norms_hold_where_the_recurrence_fails(lib, k):
     rows = build(lib, k, "float32", classes=[0, k // 2, k]).astype(np.float64)
     np.testing.assert_allclose(rows @ rows.T, np.where(np.eye(3), 1, -1 / k), rtol=1e-6)
 
 
-@slow_on_jax
 def test_rotation_is_a_simplex_and_depends_on_the_seed_alone(lib):
     rotated = build(lib, 6, dim=20, seed=3)
     assert rotated.shape == (7, 20)

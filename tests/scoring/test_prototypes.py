@@ -9,12 +9,10 @@ import maxsep_gpu as ms
 from maxsep_gpu._scoring.prototypes import Prototypes, Simplex
 
 from .. import reference
-from ..strategies import slow_on_jax
 
 MATRIX, X = reference.helmert(4), np.random.default_rng(0).standard_normal((3, 4))
 
 
-@slow_on_jax
 @pytest.mark.parametrize("explicit", [False, True])
 def test_classes_width_vectors_and_scores(lib, explicit):
     prototypes, x = Prototypes.of(lib.array(MATRIX) if explicit else None, 5), lib.array(X)
