@@ -8,8 +8,8 @@ from .._core.arrays import Array, is_torch, on_gpu
 from .portable import product
 
 # The outputs in a band. On a CPU, a band and its gradient (8 MB each in float32) stay in the last cache. On a GPU they
-# (64 MB each) take long enough to hide their launches.
-BAND, GPU_BAND = 2**21, 2**24
+# (60 MB each) take long enough to hide their launches.
+BAND, GPU_BAND = 2**21, 15_000_000
 # Each band reads the whole matrix and updates its gradient, which takes this many rows to be cheap beside the products.
 AMPLE_ROWS, GPU_AMPLE_ROWS = 2**8, 2**11
 

@@ -3,8 +3,12 @@
 from .._backends import dispatch, linear
 from .._backends.bands import Layer, band_height, bands
 from .._backends.interface import Backend, Finite, Reduction, ScoreOptions, Scoring, Target
-from .._core.arrays import Array, is_traced, join, require_same_device
+from .._core.arrays import Array, cast, compute_dtype, is_traced, join, require_same_device
 from .prototypes import Prototypes, Simplex
+
+# From this many rows for each feature, the loss applies the simplex to the weights instead. A CPU takes as long either
+# way. A GPU is spared a pass over each band, and gets n_classes columns, which tensor cores prefer to an odd number.
+FOLD_ROWS = 16
 
 
 class LinearSimplex(Prototypes):
@@ -28,7 +32,10 @@ class LinearSimplex(Prototypes):
         return self
 
     def cross_entropy(self, x: Array, options: ScoreOptions, target: Target, reduction: Reduction) -> Array:
-        return linear.cross_entropy(x, self.layer, options, target, reduction)
+        layer, height = self.layer, band_height(self.layer)
+        if not options.normalize and x.shape[0] > height and x.shape[0] >= FOLD_ROWS * self.width:
+            layer, options = self._folded(x, options)
+        return linear.cross_entropy(x, layer, options, target, reduction)
 
     def project(self, x: Array, options: ScoreOptions) -> Array:
         return self._backend(x, options).project(self.layer(x), options)
@@ -47,6 +54,16 @@ class LinearSimplex(Prototypes):
 
     def logsumexp(self, x: Array, options: ScoreOptions) -> Array:
         return self.cross_entropy(x, options, Target(labels=None), "none")
+
+    def _folded(self, x: Array, options: ScoreOptions) -> tuple[Layer, ScoreOptions]:
+        """The ordinary layer with the same logits: the simplex is applied once to the weights, not to every row."""
+        backend, (matrix, offset), bias = self._backend(x, options), self.layer, options.bias
+        if offset is not None:
+            offset = cast(offset, compute_dtype(x))[None, :]
+            bias = backend.project(offset, ScoreOptions(options.radius, bias=bias))[0]
+        return Layer(backend.project(matrix.T, ScoreOptions()).T), ScoreOptions(
+            options.radius, bias=bias, simplex=False
+        )
 
     def _backend(self, x: Array, options: ScoreOptions) -> Backend:
         return dispatch.backend(x, *self.layer, options.bias)

@@ -66,6 +66,7 @@ def test_the_extension_leads_to_torchs_openmp_runtime():
         assert extension.omp_get_max_threads() == count
 
 
+@pytest.mark.slow
 def test_the_compiler_calls_a_marked_function_once():
     calls = []
 

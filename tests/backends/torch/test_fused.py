@@ -72,6 +72,14 @@ def test_losses_and_gradients_equal_stock_torchs(device, kind, target):
             torch.testing.assert_close(ours(tensors), expected[0])
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_head_with_many_rows_folds_the_simplex_into_its_weights(device, target, monkeypatch):
+    monkeypatch.setattr("maxsep_gpu._scoring.linear_simplex.FOLD_ROWS", 1)
+    ours, stock, tensors = problem(device, "head", target)
+    torch.testing.assert_close(with_gradients(ours(tensors), tensors), with_gradients(stock(tensors), tensors))
+    torch.testing.assert_close(torch.func.grad(ours)(tensors), torch.func.grad(stock)(tensors))
+
+
 @pytest.mark.parametrize("trained", ["x", "matrix", "offset", "bias", "margin"])
 def test_one_trained_tensor_and_a_second_backward_pass(device, trained):
     ours, stock, tensors = problem(device, "head", "margins")
@@ -127,9 +135,10 @@ def test_autocast(device, kind, target, half):
         ("simplex", "probabilities", "mean", "aot_eager"),
     ],
 )
-def test_compile_without_a_graph_break(device, kind, target, reduction, backend):
+def test_compile_without_a_graph_break(device, kind, target, reduction, backend, monkeypatch):
+    monkeypatch.setattr("maxsep_gpu._scoring.linear_simplex.FOLD_ROWS", 1)
     torch.compiler.reset()
-    ours, stock, tensors = problem(device, kind, target, normalize=True, reduction=reduction)
+    ours, stock, tensors = problem(device, kind, target, normalize=backend != "inductor", reduction=reduction)
     compiled = torch.compile(ours, fullgraph=True, backend=backend)
     torch.testing.assert_close(with_gradients(compiled(tensors), tensors), with_gradients(stock(tensors), tensors))
 
