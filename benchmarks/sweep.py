@@ -19,13 +19,15 @@ SIZES = (1, 2, 4, 8, 16, 32, 64, 127, 128, 160, 256, 257, 1_024, 4_096, 10**4, 1
 DENSE_LIMIT = 10**4
 
 
-def measure(x: object, copy: Callable[[], object], **head: object) -> dict[str, float]:
+def measure(x: object, copy: Callable[[], object], **keywords: object) -> dict[str, float]:
     """`backproject` has no options and needs two columns; `topk` takes as many as five."""
     k = x.shape[1]
     runs = {
-        name: partial(f, x, **head) for name, f in OPERATIONS.items() if name != "backproject" or (k > 1 and not head)
+        name: partial(f, x, **keywords)
+        for name, f in OPERATIONS.items()
+        if name != "backproject" or (k > 1 and not keywords)
     }
-    return race(runs | {"topk(x, 5)": partial(ms.topk, x, min(5, k + 1), **head), "copy": copy}, rounds=7)
+    return race(runs | {"topk(x, 5)": partial(ms.topk, x, min(5, k + 1), **keywords), "copy": copy}, rounds=7)
 
 
 def ratios(times: dict[str, float]) -> list[str]:

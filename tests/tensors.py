@@ -31,10 +31,10 @@ def labels_for(x):
 
 
 OPERATIONS = {
-    "project": lambda x, **head: ms.project(x, **head),
-    "logsumexp": lambda x, **head: ms.logsumexp(x, **head),
-    "topk": lambda x, **head: ms.topk(x, 2, **head).values,
-    "cross_entropy": lambda x, **head: ms.cross_entropy(x, labels_for(x), label_smoothing=0.1, **head),
+    "project": lambda x, **scoring: ms.project(x, **scoring),
+    "logsumexp": lambda x, **scoring: ms.logsumexp(x, **scoring),
+    "topk": lambda x, **scoring: ms.topk(x, 2, **scoring).values,
+    "cross_entropy": lambda x, **scoring: ms.cross_entropy(x, labels_for(x), label_smoothing=0.1, **scoring),
     "backproject": lambda x, bias, radius, **_: ms.backproject(x * bias[1:], radius=radius),
 }
 

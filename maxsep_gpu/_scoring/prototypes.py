@@ -19,13 +19,13 @@ from .explicit import TiledProduct
 class Prototypes:
     """`n_classes` vectors of `width` entries each."""
 
+    n_classes: int
+    width: int
+
     @staticmethod
     def of(matrix: Array | None, n_classes: int) -> "Simplex | Explicit":
         """The rows of `matrix`; without one, the simplex of `n_classes`."""
         return Simplex(n_classes) if matrix is None else Explicit(matrix)
-
-    n_classes: int
-    width: int
 
     def for_rows(self, x: Array) -> "Prototypes":
         """These prototypes, checked against the rows of x and in the type that they are scored in."""
@@ -44,6 +44,14 @@ class Prototypes:
 
     def cross_entropy(self, x: Array, options: ScoreOptions, target: Target, reduction: Reduction) -> Array:
         """The loss of the rows of x."""
+        raise NotImplementedError
+
+    def take(self, rows: np.ndarray, like: Array) -> Array:
+        """Some of the vectors, one a row. The simplex builds them on the device of `like`, in its widest float type."""
+        raise NotImplementedError
+
+    def backproject(self, w: Array) -> Array:
+        """The sums of the vectors with the weights in each row of w."""
         raise NotImplementedError
 
 
@@ -70,12 +78,10 @@ class Simplex(Prototypes):
         return losses.reduce(*losses.row_losses(x, backend, options, target), reduction)
 
     def take(self, rows: np.ndarray, like: Array) -> Array:
-        """Some of the vectors, one a row, on the device of `like` and in its widest float type."""
         classes, xp = to_device_of(rows, like), namespace(like)
         return dense.prototypes(self.width, xp=xp, dtype=wide_dtype(like), device=device(like), classes=classes)
 
     def backproject(self, w: Array) -> Array:
-        """The sums of the vectors with the weights in each row of w."""
         with on_device(w):
             rows = as_rows(w, "w", least=2)
             return restore_axes(dispatch.backend(rows).backproject(rows, 1.0), w)
@@ -120,12 +126,10 @@ class Explicit(Prototypes):
         return linear.cross_entropy(x, Layer(matrix), ready, target, reduction)
 
     def take(self, rows: np.ndarray, like: Array) -> Array:
-        """Some of the vectors, one a row."""
         with on_device(self.matrix):
             return take_rows(self.matrix, rows)
 
     def backproject(self, w: Array) -> Array:
-        """The sums of the vectors with the weights in each row of w."""
         with on_device(w):
             return w @ self.matrix
 

@@ -116,7 +116,7 @@ def test_half_precision_accumulates_in_float32(lib):
     np.testing.assert_allclose(lib.numpy(ms.project(x, normalize=True)), [[0.6, 0.3928, -0.9928], [0, 0, 0]], atol=5e-4)
 
 
-@pytest.mark.parametrize("name", ["torch", "jax"])
+@pytest.mark.parametrize("name", ["torch", pytest.param("jax", marks=pytest.mark.slow)])
 def test_bfloat16(name):
     lib = Library.load(name)
     x = lib.array(np.random.default_rng(0).standard_normal((3, 100)), "bfloat16")

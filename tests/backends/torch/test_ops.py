@@ -27,15 +27,15 @@ def test_training_runs_the_operators(device):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_opcheck(device, dtype):
     (x,), (bias,) = leaves(device, (3, 5), dtype=dtype), leaves(device, (6,), dtype=torch.float32)
-    head, target = (0.5, True, bias, True), (labels_for(x), bias.detach().abs(), 0.1, -100)
+    scoring, target = (0.5, True, bias, True), (labels_for(x), bias.detach().abs(), 0.1, -100)
     frozen = (x.detach(), 0.5, True, bias.detach(), True)
     state, upstream = ops.loss(*frozen, *target)[2], torch.ones(3, device=device)
     for operator, arguments in [
-        (ops.project, (x, *head)),
+        (ops.project, (x, *scoring)),
         (ops.backproject, (x, 0.5)),
         (ops.predict, frozen),
-        (ops.topk, (x, *head, 2)),
-        (ops.loss, (x, *head, *target)),
+        (ops.topk, (x, *scoring, 2)),
+        (ops.loss, (x, *scoring, *target)),
         (ops.loss, (x, 1.0, False, None, True, None, None, 0.0, 0)),
         (ops.gradient, (*frozen, *target, state, upstream, True)),
     ]:
@@ -43,9 +43,14 @@ def test_opcheck(device, dtype):
 
 
 def everything(x, bias, w):
-    head = {"radius": 0.7, "normalize": True, "bias": bias}
-    results = [operation(x, **head) for operation in OPERATIONS.values()]
-    results += [ms.logsumexp(x, w, **head), ms.project(x, w, **head), ms.topk(x, 2, w).values, ms.predict(x, **head)]
+    scoring = {"radius": 0.7, "normalize": True, "bias": bias}
+    results = [operation(x, **scoring) for operation in OPERATIONS.values()]
+    results += [
+        ms.logsumexp(x, w, **scoring),
+        ms.project(x, w, **scoring),
+        ms.topk(x, 2, w).values,
+        ms.predict(x, **scoring),
+    ]
     return sum(result.sum() for result in results)
 
 

@@ -24,7 +24,9 @@ def test_first_and_second_derivatives(device, name, normalize, k):
     assert torch.autograd.gradgradcheck(function, inputs, **options)
 
 
-@pytest.mark.parametrize("function", [ms.project, ms.logsumexp, lambda x, w, **head: ms.topk(x, 2, w, **head).values])
+@pytest.mark.parametrize(
+    "function", [ms.project, ms.logsumexp, lambda x, w, **scoring: ms.topk(x, 2, w, **scoring).values]
+)
 @pytest.mark.parametrize("normalize", [False, True])
 def test_explicit_prototypes_get_their_gradient(device, function, normalize, monkeypatch):
     monkeypatch.setattr("maxsep_gpu._scoring.explicit.TILE", 6)
@@ -57,11 +59,11 @@ def test_cross_entropy_equals_stock_torch(device, rows, k, radius, flags, seed, 
     x, bias, weight = leaves(device, (rows, k), (k + 1,), (k + 1,), seed=seed)
     labels = torch.tensor(np.random.default_rng(seed).integers(k + 1, size=rows), device=device)
     labels[1::3], labels[0] = options["ignore_index"], k
-    head = {"radius": radius, "normalize": normalize, "bias": bias if biased else None}
+    scoring = {"radius": radius, "normalize": normalize, "bias": bias if biased else None}
     options["weight"] = weight.detach().abs() + 0.1 if weighted else None
 
-    ours = ms.cross_entropy(x.float() if single else x, labels, **head, **options).double()
-    stock = F.cross_entropy(dense(x, **head), labels, **options)
+    ours = ms.cross_entropy(x.float() if single else x, labels, **scoring, **options).double()
+    stock = F.cross_entropy(dense(x, **scoring), labels, **options)
     upstream, inputs = leaves(device, stock.shape, seed=seed + 1)[0].detach(), (x, bias) if biased else (x,)
     tolerance = dict.fromkeys(("rtol", "atol"), (2e-5 if single else 1e-11) * max(1, radius))
     torch.testing.assert_close(ours, stock, **tolerance)
