@@ -167,7 +167,7 @@ def relabelled(labels: np.ndarray, mapping: Any) -> tuple[np.ndarray, np.ndarray
 
 
 def warn_if_spelt_alike(labels: np.ndarray, known: np.ndarray | None = None) -> None:
-    """Warn of distinct labels that differ only in case, spaces or Unicode form, unless all were already `known`."""
+    """Warn of distinct labels that look like one class spelt twice, unless all were already `known`."""
     if labels.dtype.kind not in "US":
         return
     is_new = np.ones(labels.size, bool) if known is None else ~among(labels, known)
@@ -176,13 +176,14 @@ def warn_if_spelt_alike(labels: np.ndarray, known: np.ndarray | None = None) -> 
     spellings: dict[str, list[int]] = {}
     for i, label in enumerate(labels.tolist()):
         text = label.decode(errors="surrogateescape") if isinstance(label, bytes) else label
-        spellings.setdefault(" ".join(unicodedata.normalize("NFKC", text).casefold().split()), []).append(i)
+        plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+        spellings.setdefault(plain.rstrip(".,;:!") or plain, []).append(i)
     if alike := [labels[group].tolist() for group in spellings.values() if group[1:] and is_new[group].any()]:
         shown = "; ".join(" and ".join(map(_spelt_out, group)) for group in alike[:5])
         more = f"; and {len(alike) - 5} more" if alike[5:] else ""
         warnings.warn(
-            f"these labels differ only in case, spacing or Unicode form, and stay separate classes: {shown}{more}. "
-            "If they mean one class, spell them alike",
+            "these labels differ only in case, spacing, final punctuation or Unicode form, "
+            f"and stay separate classes: {shown}{more}. If they mean one class, spell them alike",
             stacklevel=4,
         )
 

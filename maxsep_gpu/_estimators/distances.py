@@ -26,18 +26,19 @@ class NegativeDistances:
         xp, self.means = namespace(means), means
         with on_device(means):
             self.centre = xp.mean(means, axis=0)
-            self.centred = means - self.centre
-            self.squares = xp.sum(self.centred**2, axis=1)
+            centred = means - self.centre
+            self.doubled, self.squares = 2 * centred, xp.vecdot(centred, centred)
 
     @np.errstate(all="ignore")
     def __call__(self, rows: Array) -> Array:
-        xp, rows = namespace(rows), cast(rows, self.means.dtype)
-        centred = rows - self.centre
-        squares = xp.sum(centred**2, axis=1, keepdims=True)
+        xp, centred = namespace(rows), rows - self.centre
+        squares = xp.vecdot(centred, centred)[:, None]
         if not bool(xp.isfinite(xp.sum(squares))):
-            raise ValueError(f"X is too large: its squared distances overflow {rows.dtype}; scale it down")
-        scores = (2 * centred) @ self.centred.T - squares - self.squares
-        cancelled = scores > -math.sqrt(xp.finfo(rows.dtype).eps) * squares
+            raise ValueError(f"X is too large: its squared distances overflow {centred.dtype}; scale it down")
+        scores = centred @ self.doubled.T
+        scores -= squares
+        scores -= self.squares
+        cancelled = scores > -math.sqrt(xp.finfo(centred.dtype).eps) * squares
         if bool(xp.any(cancelled)):
             return xp.where(cancelled, self._from_differences(rows, to_numpy(cancelled)), scores)
         return scores

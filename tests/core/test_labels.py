@@ -38,7 +38,12 @@ def test_labels_that_cannot_be_exact_are_refused(values, message):
 
 @pytest.mark.parametrize(
     ("labels", "shown"),
-    [(["cafe\u0301", "caf\xe9"], r"cafe\\u0301.*caf\\xe9"), (["a b", "a b "], "'a b '"), ([b"Cat", b"cat"], "b'Cat'")],
+    [
+        (["cafe\u0301", "caf\xe9"], r"cafe\\u0301.*caf\\xe9"),
+        (["a b", "a b "], "'a b '"),
+        (["cat", "cat."], r"'cat\.'"),
+        ([b"Cat", b"cat"], "b'Cat'"),
+    ],
 )
 def test_spellings_that_look_alike(labels, shown):
     with pytest.warns(UserWarning, match=shown):
