@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SNIPPET = re.compile(r"^```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
 NEEDS_CUPY = r"\bcupy\b|--device cuda"
-OPTIONAL = r"(?m)^(?:import|from) (torch|jax|dask|pandas|onnxruntime)\b"
+OPTIONAL = r"(?m)^(?:import|from) (torch|jax|dask|pandas|onnxruntime|sentence_transformers)\b"
 
 
 def pages_with(pattern):
@@ -32,7 +32,7 @@ def snippets(page):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(tmp_path, monkeypatch, capsys, request):
     """Runs a snippet and checks its output. The snippets of a page share their variables and their folder."""
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -40,6 +40,8 @@ def run(tmp_path, monkeypatch, capsys):
     def run(language, code, output):
         for optional in re.findall(OPTIONAL, code):
             need(optional)
+        if '"banking77.npz"' in code and not Path("banking77.npz").exists():
+            Path("banking77.npz").symlink_to(request.getfixturevalue("data_folder").resolve() / "banking77.npz")
         if language == "python":
             exec(code, names)
         for line in re.findall(r"^maxsep (.*)", code, re.MULTILINE):
