@@ -1,0 +1,56 @@
+# The manual and the reference as a website: pip install ".[docs]" && mkdocs serve
+site_name: maxsep_gpu
+theme: readthedocs
+strict: true
+
+# The root is the source, so that a link that works in the repository works on the site.
+docs_dir: .
+site_dir: build/site
+exclude_docs: |
+  /*
+  !/README.md
+  !/docs/
+  !/examples/
+  !/benchmarks/
+  __pycache__/
+not_in_nav: /benchmarks/results/
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - README.md
+  - docs/tutorial.md
+  - Guides:
+      - docs/classifier.md
+      - docs/zero-shot.md
+      - docs/command-line.md
+      - docs/model-format.md
+      - docs/scoring.md
+      - docs/training.md
+      - docs/long-tails.md
+      - docs/gpu.md
+      - docs/migrating.md
+  - docs/reference.md
+  - Background:
+      - docs/mathematics.md
+      - docs/benchmarks.md
+      - docs/architecture.md
+
+plugins:
+  - same-dir
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_section_style: list
+            docstring_options: { returns_multiple_items: false, returns_named_value: false }
+            filters: ["!^_", "!^(build_scorer|export_state|from_state|savable)$"]
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
