@@ -18,11 +18,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
-PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--maxfail=10", "-p", "no:cacheprovider"]
-PYTEST += ["-W", "default::DeprecationWarning"]  # another machine's libraries may have their own
+OPTIONS = ["-q", "--tb=short", "--maxfail=10", "-p", "no:cacheprovider", "-m", ""]
+OPTIONS += ["-W", "default::DeprecationWarning"]  # another machine's libraries may have their own
+ON_A_GPU = "cupy or cuda or test_gpu"
 SANITIZED = "(every_regime and cupy and float32 and not 2500) or (gradients_equal and not 2500)"
+# A memory pool hands out parts of large blocks, within which the sanitizer sees no overrun.
+WITHOUT_POOLS = (
+    "import os, sys; os.environ['PYTORCH_NO_CUDA_MEMORY_CACHING'] = '1'; "
+    "import cupy, pytest; cupy.cuda.set_allocator(None); sys.exit(pytest.main())"
+)
+NO_TESTS = 5  # pytest's status for a file without any that need a GPU
 # In seconds. The tests share theirs, and a benchmark passes on what it leaves, so that all add up to 9.5 minutes.
-TEST_LIMIT, BENCHMARK_LIMITS = 290, {"gpu_scoring": 150, "training": 80, "fit": 50}
+TEST_LIMIT, BENCHMARK_LIMITS = 240, {"gpu_scoring": 170, "classifier": 50, "training": 80, "fit": 30}
 PACKAGES = ("numpy", "numba", "numba-cuda", "cuda-bindings", "cupy-cuda12x", "cupy-cuda13x", "torch")
 
 
@@ -37,7 +44,7 @@ def run(name: str, command: list[str], deadline: float, environment: dict[str, s
         limit = max(0, deadline - time.monotonic())
         try:
             code = subprocess.run(command, stdout=log, stderr=log, cwd=ROOT, env=environment, timeout=limit).returncode
-            outcome = "passed" if code == 0 else f"failed with status {code}"
+            outcome = {0: "passed", NO_TESTS: "has no such tests"}.get(code, f"failed with status {code}")
         except subprocess.TimeoutExpired:
             outcome = "ran out of time"
         except OSError as error:
@@ -48,18 +55,19 @@ def run(name: str, command: list[str], deadline: float, environment: dict[str, s
 
 
 def checks(cpu: bool) -> dict[str, list[str]]:
-    """The rehearsal leaves the rest of the suite to pytest itself."""
-    files = (
-        [ROOT / "tests/backends/test_gpu.py"]
-        if cpu
-        else sorted(ROOT.glob("tests/**/test_*.py"), key=lambda f: -f.stat().st_size)
-    )
-    commands = {file.name: [*PYTEST, str(file)] for file in files}
-    if not cpu and shutil.which("compute-sanitizer"):
-        for tool in ("memcheck", "racecheck", "synccheck"):
-            sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--kernel-name", "kns=maxsep"]
-            commands[f"compute-sanitizer {tool}"] = [*sanitizer, *PYTEST, "tests/backends/test_gpu.py", "-k", SANITIZED]
-    return commands
+    """The longest come first. The rehearsal leaves the rest of the suite to pytest itself."""
+    pytest, main_file = [sys.executable, "-m", "pytest", *OPTIONS], "tests/backends/test_gpu.py"
+    if cpu:
+        return {main_file: [*pytest, main_file]}
+    commands = {}
+    for tool in ("memcheck", "racecheck", "synccheck") if shutil.which("compute-sanitizer") else ():
+        sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--kernel-name", "kns=maxsep"]
+        tests = [sys.executable, "-c", WITHOUT_POOLS, *OPTIONS, main_file, "-k", SANITIZED]
+        commands[f"compute-sanitizer {tool}"] = sanitizer + tests
+    for file in sorted(ROOT.glob("tests/**/test_*.py"), key=lambda file: -file.stat().st_size):
+        if file.parent.name not in ("kernels", "rig", "cli"):  # the first two simulate a GPU
+            commands[str(file.relative_to(ROOT))] = [*pytest, str(file), "-k", ON_A_GPU]
+    return {"tests/cli": [*pytest, "tests/cli"], **commands}  # the command line chooses the GPU by itself
 
 
 def write(path: Path, card: str, steps: list[Step]) -> None:
@@ -68,7 +76,10 @@ def write(path: Path, card: str, steps: list[Step]) -> None:
     parts = [f"# {card}", f"Python {platform.python_version()}, {versions}"]
     for name, outcome, output in steps:
         tables = name in BENCHMARK_LIMITS and outcome == "passed"
-        parts += [f"## {name}: {outcome}", output if tables else f"```\n{output}\n```"]
+        if outcome == "passed" and not tables:
+            parts.append(f"- {name}: {output.splitlines()[-1].strip('= ')}")
+        else:
+            parts += [f"## {name}: {outcome}", output if tables else f"```\n{output}\n```"]
     path.write_text("\n\n".join(parts) + "\n")
 
 
@@ -84,15 +95,10 @@ def main() -> int:
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
     card = "A rehearsal on the CPU" if options.cpu else run("the card", query, deadline, environment).output
 
-    # Without the pools, the sanitizer sees where each array ends.
     testing = {**environment, "MAXSEP_TEST_GPU": "0" if options.cpu else "1", "OMP_NUM_THREADS": "2"}
-    sanitizing = {**testing, "PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        started = [
-            pool.submit(run, name, command, deadline, sanitizing if "sanitizer" in name else testing)
-            for name, command in checks(options.cpu).items()
-        ]
-    steps = [step.result() for step in started]
+        started = [pool.submit(run, name, command, deadline, testing) for name, command in checks(options.cpu).items()]
+    steps = [step for step in (future.result() for future in started) if step.outcome != "has no such tests"]
     write(options.output, card, steps)
     environment["PYTHONWARNINGS"] = "ignore"  # those of torch.compile would bury the tables
     for name, limit in BENCHMARK_LIMITS.items():

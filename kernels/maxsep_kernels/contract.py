@@ -101,8 +101,8 @@ class Processor(Protocol):
 
     block: int  # elements of a strided input that are packed at a time
 
-    def chunk(self, rows: int, classes: int) -> int:
-        """The classes a work item should have."""
+    def chunk(self, rows: int, classes: int, rereads: bool) -> int:
+        """The classes that a work item should have. `rereads` says whether a split row would be read twice."""
 
     def longest_list(self, classes: int) -> int:
         """The largest n that the `topk` kernel takes."""

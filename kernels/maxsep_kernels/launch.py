@@ -142,7 +142,7 @@ class Launcher:
         rows, width = x.shape
         k = k or width
         classes, gain = (k + 1, self.radius * math.sqrt((k + 1) / k)) if self.simplex else (width, self.radius)
-        chunk = self.processor.chunk(rows, classes)
+        chunk = self.processor.chunk(rows, classes, survey)
         if chunk != classes or chunk > LONGEST_CHUNK:
             chunk = min(max(min(chunk, LONGEST_CHUNK), least), classes)
         chunks, bias = -(-classes // chunk), self._pointer(self.bias)

@@ -12,6 +12,7 @@ from scipy import special
 from maxsep_gpu._backends.interface import ScoreOptions
 from maxsep_gpu._backends.kernels import Kernels
 from maxsep_kernels.cpu.processor import Cpu
+from maxsep_kernels.cuda import plan
 
 from .. import reference
 from ..libraries import need
@@ -28,31 +29,45 @@ SHAPES = {
         *[(2, 600, chunk) for chunk in (7, 256, 300, 600)],  # split; the last chunk may hold the last class alone
     ],
     "cuda": [
-        *[(rows, k, None) for rows, k in [(1, 1), (33, 9), (257, 12)]],  # a row a lane; the edges of a warp and a block
-        *[(rows, k, None) for rows, k in [(17, 13), (9, 26), (5, 99), (3, 207)]],  # 2, 4, 8 and 16 lanes a row
-        *[(rows, k, None) for rows, k in [(9, 208), (2, 415), (2, 416), (2, 417), (2, 900)]],  # a warp a row
-        *[(2, 900, chunk) for chunk in (416, 450, 900)],
-        (1, 300, 4),  # more chunks than the merging warp has lanes
+        *[(rows, k, None) for rows, k in [(1, 1), (33, 9), (300, 10), (35, 16), (33, 24), (3, 32)]],  # a row a lane
+        *[(rows, k, None) for rows, k in [(17, 33), (83, 99), (5, 127), (5, 256), (3, 399)]],  # 2 to 16 lanes a row
+        *[(rows, k, None) for rows, k in [(35, 543), (2, 1055)]],  # a warp a row, in a tile that is full
+        *[(rows, k, None) for rows, k in [(2, 1056), (2, 2113), (1, 9000)]],  # two tiles; three; more than the stages
+        *[(2, 2200, chunk) for chunk in (1056, 1101, 2200)],
+        (1, 300, 4),  # more chunks than a warp of the merging block has lanes
     ],
 }
 # One type is enough where the point is that the kernels compile and run at all.
 DTYPES = os.environ.get("MAXSEP_TEST_DTYPES", "float32 float64 float16 bfloat16").split()
+TARGETS = ["cpu", pytest.param("cuda", marks=pytest.mark.slow)]
 CASES = [
-    pytest.param((target, *shape), id=f"{target}-{shape[0]}x{shape[1]}" + (f"-chunk{shape[2]}" if shape[2] else ""))
+    pytest.param(
+        (target, *shape),
+        id=f"{target}-{shape[0]}x{shape[1]}" + (f"-chunk{shape[2]}" if shape[2] else ""),
+        marks=[pytest.mark.slow] * (target == "cuda"),
+    )
     for target, shapes in SHAPES.items()
     for shape in shapes
 ]
 
 
+@pytest.fixture(autouse=True)
+def batched_tiles(monkeypatch):
+    """A CUDA block takes several tiles of short rows, as it does for large inputs."""
+    monkeypatch.setattr(plan, "tiles_a_block", lambda tiles, most, multiprocessors: min(most, max(1, tiles - 1)))
+    monkeypatch.setattr("maxsep_kernels.cuda.processor.plan", plan.plan.__wrapped__)
+
+
 def backends(target, chunk=None):
     """The kernels of a target, with rows split as asked."""
-    for kernels in [Kernels(GuardedMemory(), Cpu())] if target == "cpu" else [stand_in(), stand_in(backwards=True)]:
-        kernels.processor.chunk = lambda rows, classes: min(chunk or classes, classes)
+    cards = ({}, {"backwards": True, "capability": (7, 5)})  # the second has no asynchronous copies
+    for kernels in [Kernels(GuardedMemory(), Cpu())] if target == "cpu" else [stand_in(**card) for card in cards]:
+        kernels.processor.chunk = lambda rows, classes, rereads: min(chunk or classes, classes)
         yield kernels
         kernels.memory.check()
 
 
-@pytest.fixture(params=DTYPES)
+@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.slow] * (name != "float32")) for name in DTYPES])
 def dtype(request):
     if request.param == "bfloat16":
         need("ml_dtypes")
@@ -148,7 +163,9 @@ def test_loss_and_gradient(case, dtype, options):
         assert_close(dbias, exact[1], dtype, rows * (1 + scale.max()))
 
 
-@pytest.mark.parametrize(("target", "rows", "k", "chunk"), [case.values[0] for case in CASES])
+@pytest.mark.parametrize(
+    ("target", "rows", "k", "chunk"), [pytest.param(*case.values[0], marks=case.marks) for case in CASES]
+)
 class TestInFloat32:
     def test_ready_scores(self, target, rows, k, chunk):
         """Few distinct values, so that ties abound and the order among them is known."""
@@ -195,7 +212,7 @@ class TestInFloat32:
             np.testing.assert_array_equal(np.isnan(dx).any(axis=1), labels != 0)
 
 
-@pytest.mark.parametrize("target", ["cpu", "cuda"])
+@pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("chunk", [None, 30_000])
 def test_long_running_sums(target, chunk, dtype):
     """Equal terms round the same way every time: the worst case for a scan."""
@@ -209,7 +226,8 @@ def test_long_running_sums(target, chunk, dtype):
     assert_close(kernels.backproject(w, 1.0), g, dtype, 0.1, stored=True)
 
 
-@pytest.mark.parametrize("target", ["cpu", "cuda"])
+@pytest.mark.slow
+@pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("half", [name for name in DTYPES if name.endswith("16")])
 def test_every_half_value_survives_and_rounds_to_even(target, half):
     """For k = 1 the logits are x + bias and -x + bias."""
@@ -223,3 +241,33 @@ def test_every_half_value_survives_and_rounds_to_even(target, half):
         values = np.concatenate([middles, np.nextafter(middles, np.inf), np.nextafter(middles, -np.inf), [65520, 1e38]])
         rounded = kernels.project(np.zeros((1, len(values) - 1), half), ScoreOptions(bias=values.astype("f4")))[0]
         np.testing.assert_array_equal(rounded.astype("f4"), values.astype("f4").astype(half).astype("f4"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("k", [16, 99, 1100])
+@pytest.mark.parametrize("skew", [1, 3])
+def test_cuda_arrays_that_start_inside_a_vector(k, skew, dtype):
+    kernels, rng = stand_in(), np.random.default_rng(k)
+    x = kernels.memory.pack(rng.standard_normal(skew + 35 * k).astype(dtype))[skew:].reshape(35, k)
+    bias = kernels.memory.pack(rng.standard_normal(skew + k + 1).astype(compute(dtype)))[skew:]
+    assert_close(kernels.project(x, ScoreOptions(bias=bias)), reference.logits(x, bias=bias), dtype, stored=True)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("k", "chunk"), [(1, None), (2200, None), (2200, 1056)])
+def test_smoothing_over_an_inactive_class_is_an_infinite_loss(target, k, chunk):
+    x, bias = np.ones((1, k), "f4"), np.append(-np.inf, np.zeros(k)).astype("f4")
+    launcher = next(backends(target, chunk)).launcher(x, ScoreOptions(bias=bias))
+    assert launcher.loss(x, np.array([1]), None, 0.2, -100, keep=False)[0] == np.inf
+
+
+@pytest.mark.slow
+def test_cuda_gradient_of_whole_rows_after_a_loss_of_split_ones():
+    """A GPU splits more readily for a pass that reads a row only once."""
+    kernels, x, labels = stand_in(), np.random.default_rng(0).standard_normal((2, 2500), "f4") + 1, np.array([7, 2400])
+    kernels.processor.chunk = lambda rows, classes, rereads: classes if rereads else 1056
+    launcher, z = kernels.launcher(x, ScoreOptions(2.0)), reference.logits(x, radius=2.0)
+    state = launcher.loss(x, labels, None, 0.0, -100, keep=True)[2]
+    dx = launcher.gradient(x, labels, None, 0.0, -100, state, np.ones(2, "f4"), for_bias=False)[0]
+    w = special.softmax(z, axis=1) - reference.targets(2501, labels, None, 0.0)
+    assert_close(dx, reference.gradients(x, w, 2.0, False)[0], "float32")

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pytest
 from llvmlite import binding as llvm
 
@@ -34,7 +35,9 @@ define internal {i32, i1} @vote(i32 %mask, i32 %mode, i1 %vote) alwaysinline {
   ret {i32, i1} %pair
 }
 """
-LIBDEVICE = {"isfinited": "finite"}  # the other names are libm's
+LIBDEVICE = {"isfinited": "finite"}  # the other names are the C library's
+compile_afresh = build.lto_ir.__wrapped__
+SHARED = 1 << 16  # bytes of the runtime's shared memory
 
 
 @functools.cache
@@ -61,13 +64,13 @@ def compiled(kernel, dtype):
     from numba.cuda.cudadrv import nvvm
 
     with mock.patch.object(nvvm, "compile_ir", wraps=nvvm.compile_ir) as spy:
-        return build.lto_ir(kernel, dtype), tuple(spy.call_args.args[0])
+        return compile_afresh(kernel, dtype), tuple(spy.call_args.args[0])
 
 
 def for_the_host(text):
     text = re.sub(r'(?m)^(target |!nvvm|@"?llvm\.used|declare .*llvm\.nvvm\.(shfl|vote)).*', "", text)
-    text = re.sub(r"llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.x", r"rig_\1_x", text)
-    text = text.replace("llvm.nvvm.bar.warp.sync", "rig_syncwarp").replace("internal addrspace(3)", "addrspace(3)")
+    text = re.sub(r"llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.([xyz])", r"rig_\1_\2", text)
+    text = text.replace("llvm.nvvm.bar.warp.sync", "rig_syncwarp").replace("llvm.nvvm.barrier0", "rig_syncthreads")
     text = text.replace("llvm.nvvm.shfl.sync.i32", "shuffle").replace("llvm.nvvm.vote.sync", "vote")
     text = re.sub(r"__nv_(\w+)", lambda match: LIBDEVICE.get(match[1], match[1]), text)
     declarations = set()
@@ -77,7 +80,9 @@ def for_the_host(text):
         declarations.add(f"declare {match[1]} @{name}({', '.join(parameters)})")
         return f"call {match[1]} @{name}({match[3]})"
 
-    text = re.sub(r'call (\w+) asm\s+(?:sideeffect )?"([\w.]+) [^"]*", "[^"]*"\s*\((.*)\)', instruction, text)
+    # Each inline instruction becomes a call. One that is preceded by a test takes the operands of the test too.
+    assembly = r'"(?:{[^"]*, 0; (?:@p )?)?([\w.]+) [^"]*", "[^"]*"'
+    text = re.sub(rf"call (\w+) asm\s+(?:sideeffect )?{assembly}\s*\((.*)\)", instruction, text)
     return "\n".join([text, *declarations, WARP_OPERATIONS])
 
 
@@ -105,18 +110,17 @@ class HostKernel:
         passes.getModulePassManager().run(module, passes)
         undefined = [f.name for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")]
         assert all(map(llvm.address_of_symbol, undefined)), undefined
-        shared = re.findall(r'@"?([\w.]+)"? = .*addrspace\(3\) global \[(\d+) x (\w+)\]', str(module))
         self.engine = llvm.create_mcjit_compiler(module, machine)
         self.engine.finalize_object()
         self.entry = ctypes.c_void_p(self.engine.get_function_address("enter"))
-        self.shared = [
-            (self.engine.get_global_value_address(name), int(count) * (8 if kind == "double" else 4))
-            for name, count, kind in shared
-        ]
 
-    def run(self, blocks, threads, arguments, backwards):
+    def run(self, constant, blocks, threads, shared, arguments, backwards):
+        """`constant` is what the linker would fold into the kernel; here the kernel reads it at run time."""
+        ctypes.c_int.in_dll(self.runtime, "rig_variant").value = constant
+        memory = np.ctypeslib.as_array((ctypes.c_uint8 * SHARED).in_dll(self.runtime, "maxsep_shared"))
+        memory[:] = 0xFF  # NaN, or -1
         for block in reversed(blocks) if backwards else blocks:
-            for address, size in self.shared:
-                ctypes.memset(address, 0xFF, size)  # NaN, or -1
+            memory[:shared] = 0xFF
             if self.runtime.rig_block(self.entry, ctypes.c_void_p(arguments), block, threads, backwards):
                 raise AssertionError("the lanes of a warp diverged at a warp-wide operation")
+        assert (memory[shared:] == 0xFF).all(), "wrote out of bounds in shared memory"

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections import defaultdict
-from unittest import mock
 
 import numpy as np
 
@@ -49,32 +48,35 @@ class GuardedMemory(NumpyMemory):
 class HostDriver:
     """A launch first runs what is pending on its stream, and on no other."""
 
-    capability, multiprocessors = (9, 0), 132
     last_blocks = 2**31  # of a grid, that are run
 
-    def __init__(self, memory, backwards, mutate):
+    def __init__(self, memory, backwards, mutate, capability, multiprocessors):
+        self.capability, self.multiprocessors = capability, multiprocessors
         self.memory, self.backwards, self.mutate = memory, backwards, mutate
         self.pending, self.launched = defaultdict(list), []
 
     def load(self, image):
         return image
 
-    def launch(self, function, blocks, threads, stream, arguments):
+    def launch(self, function, blocks, threads, shared, stream, arguments):
         while self.pending[stream]:
             self.pending[stream].pop(0)()
         self.launched.append(function[0])
         assert 0 < blocks < 2**31
-        host_kernel(*function, self.mutate).run(range(blocks)[-self.last_blocks :], threads, arguments, self.backwards)
+        assert shared <= 48 * 1024
+        kernel, dtype, constant = function
+        blocks = range(blocks)[-self.last_blocks :]
+        host_kernel(kernel, dtype, self.mutate).run(constant, blocks, threads, shared, arguments, self.backwards)
         self.memory.check()
 
 
 class HostCard(Card):
-    def load(self, kernel, dtype):
-        with mock.patch.object(build, "cubin", return_value=(kernel, dtype)):
-            return super().load(kernel, dtype)
+    def image(self, kernel, dtype, variant):
+        return kernel, dtype, build.encode(variant, self.driver.capability)
 
 
-def stand_in(stream=0, backwards=False, mutate=str):
+def stand_in(stream=0, backwards=False, mutate=str, capability=(9, 0), multiprocessors=132):
     """A backend whose kernels are the CUDA ones. Its inputs are copied between guard zones too."""
     memory = GuardedMemory()
-    return Kernels(memory, Stream(HostCard(HostDriver(memory, backwards, mutate)), stream))
+    driver = HostDriver(memory, backwards, mutate, capability, multiprocessors)
+    return Kernels(memory, Stream(HostCard(driver), stream))

@@ -6,10 +6,30 @@ from cuda.bindings import driver as cu
 
 from .build import entry
 
+# What a driver answers when it is older than the toolkit that made a kernel, or than the bindings that call it.
+TOO_OLD = (
+    "INVALID_IMAGE",
+    "NO_BINARY_FOR_GPU",
+    "UNSUPPORTED_PTX_VERSION",
+    "CALL_REQUIRES_NEWER_DRIVER",
+    "SYSTEM_DRIVER_MISMATCH",
+    "COMPAT_NOT_SUPPORTED_ON_DEVICE",
+)
+REMEDIES = {
+    **dict.fromkeys(
+        TOO_OLD,
+        "it may be too old for the CUDA packages: update it (CUDA 13 needs release 580, and CUDA 12 release 525), "
+        "or install the package's cuda12 extra in place of cuda13",
+    ),
+    "OUT_OF_MEMORY": "free some of the GPU's memory",
+    "NO_DEVICE": "check nvidia-smi and CUDA_VISIBLE_DEVICES",
+}
+
 
 def _checked(result: tuple[Any, ...]) -> Any:
     if result[0] != cu.CUresult.CUDA_SUCCESS:
-        raise RuntimeError(f"the CUDA driver reports {result[0].name}")
+        remedy = REMEDIES.get(result[0].name.removeprefix("CUDA_ERROR_"))
+        raise RuntimeError(f"the CUDA driver reports {result[0].name}" + (f"; {remedy}" if remedy else ""))
     return result[-1]
 
 
@@ -36,10 +56,10 @@ class Driver:
         finally:
             cu.cuCtxPopCurrent()
 
-    def launch(self, function: Any, blocks: int, threads: int, stream: int, arguments: int) -> None:
+    def launch(self, function: Any, blocks: int, threads: int, shared: int, stream: int, arguments: int) -> None:
         """`arguments` is the address of an array of pointers, one to each argument. The driver copies them at once."""
         _checked(cu.cuCtxPushCurrent(self.context))
         try:
-            _checked(cu.cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, 0))
+            _checked(cu.cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, shared, stream, arguments, 0))
         finally:
             cu.cuCtxPopCurrent()

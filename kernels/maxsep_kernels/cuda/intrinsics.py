@@ -8,39 +8,156 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..scalars import computed
-from .sizes import ITEMS
+from .build import CONSTANT
+from .sizes import VECTOR
 
-I16, I32, I64, F32 = ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
-SHARED = 3  # LLVM's address space for shared memory
+I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+F32, VOID, BYTES = ir.FloatType(), ir.VoidType(), types.CPointer(types.uint8)
+GLOBAL, SHARED = 1, 3  # LLVM's address spaces
 
 
 def _ptx(builder: Any, text: str, constraints: str, result: Any, *args: Any) -> Any:
-    kind = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(ir.InlineAsm(kind, text, constraints, side_effect=result == ir.VoidType()), args)
+    kind, effect = ir.FunctionType(result, [arg.type for arg in args]), result == VOID
+    return builder.call(ir.InlineAsm(kind, text, constraints, effect), args, attrs=() if effect else ("readnone",))
+
+
+def _shared_address(builder: Any, pointer: Any) -> Any:
+    return builder.ptrtoint(builder.addrspacecast(pointer, I8.as_pointer(SHARED)), I64)
 
 
 @intrinsic
-def registers(_: Any, like: Any) -> Any:
-    """Room for a lane's ITEMS numbers. It stays in registers as long as every loop over it has constant bounds."""
+def linked_constant(_: Any) -> Any:
+    """A number that `build.link` supplies. Numba compiles a kernel once; the linker folds this into each variant."""
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        room = cgutils.alloca_once(builder, ir.ArrayType(context.get_data_type(like), ITEMS))
-        return builder.gep(room, [I32(0), I32(0)])
+        function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(I32, []), CONSTANT)
+        function.attributes.add("readnone")
+        return builder.call(function, [])
 
-    return types.CPointer(like)(like), codegen
+    return types.int32(), codegen
 
 
 @intrinsic(prefer_literal=True)
-def shared(_: Any, like: Any, size: Any) -> Any:
-    """A block's shared memory for `size` numbers of the type of `like`."""
+def registers(_: Any, like: Any, size: Any) -> Any:
+    """Room for `size` numbers, which stay in registers as long as every loop over them has constant bounds.
+
+    The room lasts only until the calling function returns, so never return it.
+    """
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        kind = ir.ArrayType(context.get_data_type(like), size.literal_value)
-        array = ir.GlobalVariable(builder.module, kind, builder.module.get_unique_name("maxsep_shared"), SHARED)
-        array.initializer, array.linkage, array.align = ir.Constant(kind, ir.Undefined), "internal", 16
-        return builder.addrspacecast(builder.gep(array, [I32(0), I32(0)]), kind.element.as_pointer())
+        room = cgutils.alloca_once(builder, ir.ArrayType(context.get_data_type(like), size.literal_value))
+        return builder.gep(room, [I32(0), I32(0)])
 
     return (types.CPointer(like)(like, size), codegen) if isinstance(size, types.IntegerLiteral) else None
+
+
+@intrinsic
+def shared(_: Any, like: Any, offset: Any) -> Any:
+    """The block's shared memory from byte `offset` on, as numbers of the type of `like`."""
+
+    def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        memory = builder.module.globals.get("maxsep_shared")
+        if memory is None:
+            memory = ir.GlobalVariable(builder.module, ir.ArrayType(I8, 0), "maxsep_shared", SHARED)
+            memory.linkage, memory.align = "external", VECTOR
+        first = builder.addrspacecast(builder.gep(memory, [I32(0), I32(0)]), I8.as_pointer())
+        return builder.bitcast(builder.gep(first, [args[1]]), context.get_data_type(like).as_pointer())
+
+    return types.CPointer(like)(like, types.int32), codegen
+
+
+@intrinsic
+def as_bytes(_: Any, pointer: Any) -> Any:
+    return BYTES(pointer), lambda context, builder, sig, args: builder.bitcast(args[0], I8.as_pointer())
+
+
+@intrinsic
+def null(_: Any, like: Any) -> Any:
+    """An absent array, of the type of the pointer `like`."""
+    return like(like), lambda context, builder, sig, args: args[0].type(None)
+
+
+@intrinsic
+def itemsize(_: Any, pointer: Any) -> Any:
+    return types.int32(pointer), lambda context, builder, sig, args: I32(pointer.dtype.bitwidth // 8)
+
+
+@intrinsic
+def skew(_: Any, pointer: Any) -> Any:
+    """The bytes from the last aligned vector to the pointer."""
+
+    def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.and_(builder.ptrtoint(args[0], I32), I32(VECTOR - 1))
+
+    return types.int32(pointer), codegen
+
+
+@intrinsic
+def align_down(_: Any, pointer: Any) -> Any:
+    """The aligned vector that holds the pointer's first byte."""
+
+    def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        address = builder.and_(builder.ptrtoint(args[0], I64), I64(-VECTOR))
+        return builder.addrspacecast(builder.inttoptr(address, I8.as_pointer(GLOBAL)), I8.as_pointer())
+
+    return BYTES(pointer), codegen
+
+
+@intrinsic
+def select_by_bit(_: Any, mask: Any, bit: Any, value: Any, other: Any) -> Any:
+    """`value if mask & bit else other`. In this form the assembler unpacks seven bits of a mask in one instruction."""
+
+    def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        test, register = "and.b32 t, $1, $2; setp.ne.b32 p, t, 0;", "f" if value == types.float32 else "d"
+        text = f"{{ .reg .pred p; .reg .b32 t; {test} selp.f{value.bitwidth} $0, $3, $4, p; }}"
+        kind = ir.FunctionType(args[2].type, [arg.type for arg in args])
+        return builder.asm(kind, text, f"={register},r,r,{register},{register}", args, side_effect=True)
+
+    return value(types.int32, types.int32, value, value), codegen
+
+
+@intrinsic
+def copy_vector(_: Any, to: Any, source: Any) -> Any:
+    def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
+        to, source = (builder.bitcast(arg, ir.VectorType(I32, VECTOR // 4).as_pointer()) for arg in args)
+        builder.store(builder.load(source, align=VECTOR), to, align=VECTOR)
+
+    return types.void(BYTES, BYTES), codegen
+
+
+@intrinsic
+def copy_async(_: Any, to: Any, source: Any, size: Any, wanted: Any) -> Any:
+    """If `wanted`, start to copy the first `size` bytes of a vector from global to shared memory.
+
+    A branch around the copy would make the compiler compute its addresses anew. This and the next two need sm_80.
+    """
+
+    def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
+        text = "{ .reg .pred p; setp.ne.b32 p, $3, 0; @p cp.async.cg.shared.global [$0], [$1], 16, $2; }"
+        addresses = _shared_address(builder, args[0]), builder.ptrtoint(args[1], I64)
+        _ptx(builder, text, "l,l,r,r,~{memory}", VOID, *addresses, args[2], builder.zext(args[3], I32))
+
+    return types.void(BYTES, BYTES, types.int32, types.boolean), codegen
+
+
+@intrinsic
+def commit_copies(_: Any) -> Any:
+    """Make a group of the copies that this lane has started since its last group."""
+
+    def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
+        _ptx(builder, "cp.async.commit_group ;", "~{memory}", VOID)
+
+    return types.void(), codegen
+
+
+@intrinsic(prefer_literal=True)
+def await_copies(_: Any, pending: Any) -> Any:
+    """Wait for all of this lane's groups but the latest `pending`."""
+
+    def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
+        _ptx(builder, "cp.async.wait_group $0;", "n,~{memory}", VOID, I32(pending.literal_value))
+
+    return (types.void(pending), codegen) if isinstance(pending, types.IntegerLiteral) else None
 
 
 @intrinsic
@@ -58,20 +175,21 @@ def widen(_: Any, value: Any) -> Any:
 
 
 @intrinsic
-def narrow(_: Any, pointer: Any, value: Any) -> Any:
-    """A computed number as an element for `pointer`, rounded to nearest even."""
+def narrow(_: Any, pointer: Any, value: Any, ampere: Any) -> Any:
+    """A computed number as an element for `pointer`, rounded to nearest even. Before sm_80, bfloat16 takes integers."""
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
         if pointer.dtype == types.uint16:
             return _ptx(builder, "cvt.rn.f16.f32 $0, $1;", "=h,f", I16, args[1])
-        if pointer.dtype == types.int16:  # by integers, since cvt.rn.bf16.f32 needs sm_80
+        if pointer.dtype == types.int16:
             word = builder.bitcast(args[1], I32)
             odd = builder.and_(builder.lshr(word, I32(16)), I32(1))
             rounded = builder.trunc(builder.lshr(builder.add(builder.add(word, I32(0x7FFF)), odd), I32(16)), I16)
-            return builder.select(builder.fcmp_unordered("uno", args[1], args[1]), I16(0x7FFF), rounded)
+            rounded = builder.select(builder.fcmp_unordered("uno", args[1], args[1]), I16(0x7FFF), rounded)
+            return builder.select(args[2], _ptx(builder, "cvt.rn.bf16.f32 $0, $1;", "=h,f", I16, args[1]), rounded)
         return args[1]
 
-    return pointer.dtype(pointer, computed(pointer)), codegen
+    return pointer.dtype(pointer, computed(pointer), types.boolean), codegen
 
 
 @intrinsic
@@ -106,9 +224,12 @@ def exp(_: Any, value: Any) -> Any:
 
 @intrinsic
 def atomic_add(_: Any, pointer: Any, value: Any) -> Any:
+    """Add to global memory without waiting for an answer, which a generic address would need."""
+
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
-        text, register = f"red.add.f{pointer.dtype.bitwidth} [$0], $1;", "f" if pointer.dtype == types.float32 else "d"
-        _ptx(builder, text, f"l,{register}", ir.VoidType(), builder.ptrtoint(args[0], I64), args[1])
+        text = f"red.global.add.f{pointer.dtype.bitwidth} [$0], $1;"
+        register = "f" if pointer.dtype == types.float32 else "d"
+        _ptx(builder, text, f"l,{register}", VOID, builder.ptrtoint(args[0], I64), args[1])
 
     return types.void(pointer, pointer.dtype), codegen
 
@@ -116,6 +237,6 @@ def atomic_add(_: Any, pointer: Any, value: Any) -> Any:
 @intrinsic
 def prefetch(_: Any, pointer: Any) -> Any:
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
-        _ptx(builder, "prefetch.L2 [$0];", "l", ir.VoidType(), builder.ptrtoint(args[0], I64))
+        _ptx(builder, "prefetch.global.L2 [$0];", "l", VOID, builder.ptrtoint(args[0], I64))
 
     return types.void(pointer), codegen

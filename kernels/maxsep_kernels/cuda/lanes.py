@@ -1,8 +1,12 @@
-"""Sums and maxima over a *group*: `size` neighbouring lanes, a power of two. The whole warp calls each together."""
+"""Sums and maxima over a *group* of `size` neighbouring lanes, a power of two, and over a whole block.
+
+The whole warp, or the whole block, calls each function together.
+"""
 
 from numba import cuda, int32
 
 from ..scalars import Real, inline
+from .intrinsics import shared
 from .sizes import WARP
 
 ALL = 0xFFFFFFFF
@@ -15,35 +19,63 @@ def lane() -> int:
 
 @inline
 def group_sum(value: Real, size: int) -> Real:
-    for level in range(5):
-        if 1 << level < size:
-            value += cuda.shfl_xor_sync(ALL, value, 1 << level)
+    distance = int32(1)
+    while distance < size:
+        value, distance = value + cuda.shfl_xor_sync(ALL, value, distance), int32(distance << 1)
     return value
 
 
 @inline
 def group_max(value: Real, size: int) -> Real:
     """A NaN counts as absent."""
-    for level in range(5):
-        if 1 << level < size:
-            value = max(value, cuda.shfl_xor_sync(ALL, value, 1 << level))
+    distance = int32(1)
+    while distance < size:
+        value, distance = max(value, cuda.shfl_xor_sync(ALL, value, distance)), int32(distance << 1)
     return value
 
 
 @inline
 def group_scan(value: Real, zero: Real, size: int, backwards: bool) -> tuple[Real, Real]:
     """The sum over the group's earlier lanes (later ones, if `backwards`), and over all: one butterfly gives both."""
-    others = zero
-    for level in range(5):
-        if 1 << level < size:
-            half = cuda.shfl_xor_sync(ALL, value, 1 << level)
-            if (lane() & 1 << level == 0) == backwards:
-                others += half
-            value += half
+    others, distance = zero, int32(1)
+    while distance < size:
+        half = cuda.shfl_xor_sync(ALL, value, distance)
+        if (int32(lane() & distance) == 0) == backwards:
+            others += half
+        value, distance = value + half, int32(distance << 1)
     return others, value
 
 
 @inline
 def group_votes(vote: bool, size: int) -> int:
     """The group's votes as bits, in the places of their lanes."""
-    return cuda.ballot_sync(ALL, vote) & ((1 << size) - 1) << (lane() & -size)
+    return int32(cuda.ballot_sync(ALL, vote) & ((1 << size) - 1) << (lane() & -size))
+
+
+@inline
+def of_each_warp(value: float, absent: float) -> float:
+    """Each warp gives one value, and lane i of every warp receives that of warp i."""
+    values = shared(value, 0)
+    cuda.syncthreads()
+    if lane() == 0:
+        values[cuda.threadIdx.x >> 5] = value
+    cuda.syncthreads()
+    return values[lane()] if lane() < cuda.blockDim.x >> 5 else absent
+
+
+@inline
+def block_sum(value: float) -> float:
+    return group_sum(of_each_warp(group_sum(value, WARP), 0.0), WARP)
+
+
+@inline
+def block_max(value: float) -> float:
+    return group_max(of_each_warp(group_max(value, WARP), value), WARP)
+
+
+@inline
+def block_scan(value: float, backwards: bool) -> float:
+    """The sum over the block's earlier threads, or later ones if `backwards`."""
+    lanes, total = group_scan(value, 0.0, WARP, backwards)
+    warps = group_scan(of_each_warp(total, 0.0), 0.0, WARP, backwards)[0]
+    return lanes + cuda.shfl_sync(ALL, warps, cuda.threadIdx.x >> 5)

@@ -3,106 +3,149 @@
 import numpy as np
 from numba import cuda, int32, uint32
 
-from ..contract import Best, Scan
+from ..contract import LONGEST_MERGE, Best, Scan
 from ..scalars import Carry, Pointer, Real, advance, inline, present, real, source
-from .intrinsics import registers, shared
+from .intrinsics import itemsize, registers, shared
 from .lanes import ALL, group_max, group_votes, lane
-from .scan import STAGE
-from .sizes import ITEMS, TILE, TOPK_WARPS, WARP
-from .tiles import Item, blank, leads, locate, report_total, scale_of, scan_tile, warp_in_block
+from .scan import locate_block
+from .sizes import MOST_ITEMS, WARP, Layout
+from .tiles import LANE, blank, block_scale, prepare_lane, report_total, scan_tile
+from .variant import items, long_rows, tile_size
+from .work import Work, ends_rows, first_class, item_of, leads, row_of, rows_before, rows_in, start_reading
 
-TOPK_STAGE = TOPK_WARPS * TILE
 NOWHERE = 2**31 - 1
+RUN = 6  # `topk` keeps the maximum of each run of this many items, so that taking one out rescans a run, not a lane
+RUNS = -(-MOST_ITEMS // RUN)
 
 
-def predict(scan: Scan, best: Best, level: int) -> None:
-    zero = real(scan.x, 0)
-    at, z = locate(scan, level, shared(zero, STAGE)), registers(zero)
-    if at.rows <= 0:
-        return
-    scale, carry, start = scale_of(scan, at, z), (zero, zero), int32(0)
-    top, place = real(scan.x, -np.inf), int32(0)
-    while start < at.length:
-        carry = scan_tile(scan, at, start, carry, scale, z)
-        blank(scan, at, start, z, np.nan)
+def predict(scan: Scan, best: Best, layout: Layout) -> None:
+    zero, work = real(scan.x, 0), locate_block(scan, layout)
+    regs = prepare_lane(scan, work, registers(zero, LANE))
+    scale, z = block_scale(scan, work, regs.z), regs.z
+    carry, top, place, tile = (zero, zero), real(scan.x, -np.inf), int32(0), start_reading(scan, work, 1)
+    while tile < work.tiles:
+        carry = scan_tile(scan, work, tile, carry, scale, regs)
+        blank(scan, work, tile, z, -np.inf)
+        if not long_rows():
+            top, place = real(scan.x, -np.inf), int32(0)
         found = int32(-1)
-        for i in range(ITEMS):
-            if z[i] > top:
-                top, found = z[i], int32(i)
-        place = place if found < 0 else int32(start + at.offset + found)
-        start = int32(start + TILE)
-    peak = group_max(top, at.size)
-    place = group_max(int32(-place if top == peak else -NOWHERE), at.size)
-    if leads(at):
-        best.indices[at.number] = source(scan, best, at.first_row + at.group, at.begin - place)
-        if present(best.values):
-            best.values[at.number] = peak
-    conclude(scan, best, at, carry, scale)
+        for i in range(items()):
+            found, top = int32(i) if z[i] > top else found, max(top, z[i])
+        place = place if found < 0 else int32(first_class(tile) + work.offset + found)
+        if ends_rows(work, tile):
+            peak = group_max(top, work.size)
+            column = work.begin - group_max(int32(-place if top == peak else -NOWHERE), work.size)
+            if leads(work, tile):
+                best.indices[item_of(work, tile)] = source(scan, best, row_of(work, tile), column)
+                if present(best.values):
+                    best.values[item_of(work, tile)] = peak
+                check_finite(scan, best, work, tile, carry)
+        tile = int32(tile + 1)
 
 
-def topk(scan: Scan, best: Best, level: int) -> None:
-    """Each group keeps a sorted list in shared memory. A tile's logits enter it, largest first, while any can."""
-    zero, n = real(scan.x, 0), int32(best.n)
-    at, z = locate(scan, level, shared(zero, TOPK_STAGE)), registers(zero)
-    if at.rows <= 0:
-        return
-    mine = warp_in_block() * TILE
-    all_values, all_places = advance(shared(zero, TOPK_STAGE), mine), advance(shared(n, TOPK_STAGE), mine)
-    values, places = advance(all_values, at.group * n), advance(all_places, at.group * n)
-    for slot in range(ITEMS):  # what is left of this shows only for a NaN row, or in a last chunk shorter than n
-        all_values[slot * WARP + lane()], all_places[slot * WARP + lane()] = -np.inf, 0
-
-    scale, carry, start = scale_of(scan, at, z), (zero, zero), int32(0)
-    filled, worst = int32(0), real(scan.x, np.nan)
-    while start < at.length:
-        carry = scan_tile(scan, at, start, carry, scale, z)
-        blank(scan, at, start, z, np.nan)  # NaN marks a logit that is absent or taken, and a list with room
-        while True:
-            value = z[0]
-            for i in range(1, ITEMS):
-                value = max(value, z[i])
-            enters = value == value and not value <= worst
-            if not cuda.any_sync(ALL, enters):
-                break
-            peak = group_max(value, at.size)
-            votes = group_votes(enters and value == peak, at.size)
-            if votes & -votes == 1 << lane():
-                insert(values, places, min(filled, n - 1), value, start + at.offset + take(scan, z, value))
-            cuda.syncwarp(ALL)
-            filled = int32(min(filled + (votes != 0), n))
-            worst = values[n - 1] if filled == n else worst
-            cuda.syncwarp(ALL)
-        start = int32(start + TILE)
-
-    slot, first = lane(), (at.number - at.group) * n
-    while slot < at.rows * n:
-        column = at.begin + all_places[slot]
-        row = at.first_row + (int32(uint32(slot) // uint32(n)) if present(best.sources) else 0)
-        best.values[first + slot], best.indices[first + slot] = all_values[slot], source(scan, best, row, column)
-        slot = int32(slot + WARP)
-    conclude(scan, best, at, carry, scale)
+def topk(scan: Scan, best: Best, layout: Layout) -> None:
+    """The scratch holds a tile's logits, then a sorted list for each group: all their values, and all their places."""
+    zero, n, work = real(scan.x, 0), int32(best.n), locate_block(scan, layout)
+    regs, logits = prepare_lane(scan, work, registers(zero, LANE)), shared(zero, int32(layout.scratch))
+    values = advance(logits, tile_size())
+    places = shared(n, int32(layout.scratch + (tile_size() + work.height * n) * itemsize(logits)))
+    scale = block_scale(scan, work, regs.z)
+    carry, filled, tile = (zero, zero), int32(0), start_reading(scan, work, 1)
+    while tile < work.tiles:
+        carry = scan_tile(scan, work, tile, carry, scale, regs)
+        blank(scan, work, tile, regs.z, np.nan)  # NaN marks a logit that is absent or taken
+        mine = advance(values, work.group * n), advance(places, work.group * n)
+        filled = enter_best(scan, work, tile, regs.z, logits, mine, filled if long_rows() else int32(0), n)
+        if ends_rows(work, tile):
+            slot = int32(filled + (lane() & (work.size - 1)))
+            while slot < n:  # only in a row with NaN, or in a last chunk of fewer than n classes
+                mine[0][slot], mine[1][slot], slot = -np.inf, 0, int32(slot + work.size)
+            write_lists(scan, best, work, tile, values, places)
+            if leads(work, tile):
+                check_finite(scan, best, work, tile, carry)
+        tile = int32(tile + 1)
 
 
 @inline
-def take(scan: Scan, z: Pointer, value: Real) -> int:
-    """Remove the first entry equal to `value`, and return its position."""
-    found = int32(-1)
-    for i in range(ITEMS):
-        hit = (z[i] == value) & (found < 0)
-        z[i], found = real(scan.x, np.nan) if hit else z[i], int32(i) if hit else found
+def enter_best(
+    scan: Scan, work: Work, tile: int, z: Pointer, logits: Pointer, best: tuple[Pointer, Pointer], filled: int, n: int
+) -> int:
+    """Move a tile's logits into the group's list, largest first, while any can enter. Returns the list's length."""
+    values, places = best
+    maxima, mine = registers(real(scan.x, 0), RUNS), advance(logits, lane() * items())
+    for run in range(RUNS):
+        maxima[run] = np.nan
+    for i in range(items()):
+        maxima[i // RUN], mine[i] = max(maxima[i // RUN], z[i]), z[i]
+    for _ in range(n):
+        value = maxima[0]
+        for run in range(1, RUNS):
+            value = max(value, maxima[run])
+        enters = value == value
+        if long_rows():
+            enters = enters and (filled < n or value > values[n - 1])
+            if not cuda.any_sync(ALL, enters):
+                break
+        peak = group_max(value, work.size)
+        votes, place = group_votes(enters and value == peak, work.size), int32(0)
+        wins = int32(votes & -votes) == int32(1 << lane())
+        if wins:
+            place = int32(first_class(tile) + work.offset + take(scan, mine, maxima, value))
+        if long_rows():
+            insert(values, places, filled, n, peak, cuda.shfl_sync(ALL, place, cuda.ffs(votes) - 1))
+        elif wins:  # a short row's logits arrive in order
+            values[filled], places[filled] = value, place
+        filled = min(int32(filled + (votes != 0)), n)
+    return filled
+
+
+@inline
+def take(scan: Scan, mine: Pointer, maxima: Pointer, value: Real) -> int:
+    """Remove the lane's first logit that equals `value`, and return its position."""
+    first = int32(0)
+    for back in range(RUNS):
+        first = int32((RUNS - 1 - back) * RUN) if maxima[RUNS - 1 - back] == value else first
+    found, rest = int32(-1), real(scan.x, np.nan)
+    for i in range(RUN):
+        logit = mine[first + i] if first < items() - i else real(scan.x, np.nan)
+        hit = (logit == value) & (found < 0)
+        found, rest = int32(first + i) if hit else found, rest if hit else max(rest, logit)
+    mine[found] = np.nan
+    for run in range(RUNS):
+        maxima[run] = rest if first == run * RUN and run * RUN < items() else maxima[run]
     return found
 
 
 @inline
-def insert(values: Pointer, places: Pointer, last: int, value: Real, place: int) -> None:
-    rank = int32(last)
-    while rank > 0 and values[rank - 1] < value:
-        values[rank], places[rank] = values[rank - 1], places[rank - 1]
-        rank = int32(rank - 1)
-    values[rank], places[rank] = value, place
+def insert(values: Pointer, places: Pointer, filled: int, n: int, value: Real, place: int) -> None:
+    """The whole warp moves the smaller entries of a sorted list down by one, from its end up, and fills the gap."""
+    for back in range(LONGEST_MERGE // WARP):
+        first = LONGEST_MERGE - WARP * (back + 1)
+        if first <= filled and first < n:
+            slot = int32(first + lane())
+            moves = slot < n and (slot == filled or (slot < filled and values[slot] < value))
+            entry = (value, int32(place))
+            if moves and slot > 0 and values[slot - 1] < value:
+                entry = (values[slot - 1], places[slot - 1])
+            cuda.syncwarp(ALL)
+            if moves:
+                values[slot], places[slot] = entry
+    cuda.syncwarp(ALL)
 
 
 @inline
-def conclude(scan: Scan, best: Best, at: Item, carry: Carry, scale: Real) -> None:
-    if leads(at) and not report_total(scan, at, carry, scale) and present(best.flag):
+def write_lists(scan: Scan, best: Best, work: Work, tile: int, values: Pointer, places: Pointer) -> None:
+    n, slot, before = int32(best.n), lane(), rows_before(work, tile)
+    first = (work.number + before) * n
+    cuda.syncwarp(ALL)
+    while slot < int32(rows_in(work, tile) * n):
+        row = work.row + before + (int32(uint32(slot) // uint32(n)) if present(best.sources) else 0)
+        best.values[first + slot] = values[slot]
+        best.indices[first + slot] = source(scan, best, row, work.begin + places[slot])
+        slot = int32(slot + WARP)
+
+
+@inline
+def check_finite(scan: Scan, best: Best, work: Work, tile: int, carry: Carry) -> None:
+    if not report_total(scan, work, tile, carry) and present(best.flag):
         best.flag[0] = 1

@@ -136,17 +136,18 @@ class LaneDriver:
     def load(self, image):
         return image
 
-    def launch(self, function, blocks, threads, stream, arguments):
+    def launch(self, function, blocks, threads, shared, stream, arguments):
+        name, dtype, constant = function
         with machine.lock:
-            kernel = host_kernel(*function, str)
+            kernel = host_kernel(name, dtype, str)
             pointers = copy_arguments(arguments, [8] * kernel.parameters)
             words = ctypes.cast(pointers, ctypes.POINTER(Out))
 
             def work():
                 for i in range(kernel.parameters):
                     machine.check_address(words[i][0], self.device)
-                kernel.run(range(blocks), threads, address_of(pointers), False)
-                machine.launches.append((function[0], self.device.number))
+                kernel.run(constant, range(blocks), threads, shared, address_of(pointers), False)
+                machine.launches.append((name, self.device.number))
 
             queue = machine.handles[stream] if stream > 2 else self.device.default_stream
             if queue.device is not self.device or not 0 < blocks < 2**31:
@@ -154,14 +155,8 @@ class LaneDriver:
             queue.submit(work)
 
 
-class LaneCard(HostCard):
-    def load(self, *kernel):
-        with machine.lock:  # HostCard patches a module while it loads, and Dask calls from several threads
-            return super().load(*kernel)
-
-
 def replace_our_driver():
     from maxsep_gpu._backends import adapters
     from maxsep_kernels.cuda import driver
 
-    driver.Driver, adapters.Card = LaneDriver, LaneCard
+    driver.Driver, adapters.Card = LaneDriver, HostCard
