@@ -18,7 +18,7 @@ from .timing import machine, options, race_waited, scratch_bytes, table
 
 
 def clusters(rows: int, features: int, classes: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Float32 rows around three centres a class, near enough to other classes for about one error in ten."""
+    """Float32 rows around three centres a class, near enough to those of other classes to cause some errors."""
     centres = np.random.default_rng(0).standard_normal((3 * classes, features), np.float32) * (7 / features**0.5)
     rng = np.random.default_rng(seed + 1)
     which = rng.permutation(rows) % (3 * classes)
@@ -63,7 +63,8 @@ def exact_fit(xp: Namespace, X: Array, y: np.ndarray, rounds: int) -> str:
     fits = {"`SimplexClassifier()`": partial(ours.fit, X, y), "`KernelESZSL`, RBF": partial(kernel_eszsl.fit, X, y)}
     if xp is np:
         peer = KernelRidge(alpha=0.05, kernel="rbf", gamma=ours.gamma_)
-        fits["scikit-learn's `KernelRidge`"] = partial(peer.fit, X, np.eye(y.max() + 1, dtype=np.float32)[y])
+        for dtype in ("float64", "float32"):  # it solves in the wider of the types of its rows and its targets
+            fits[f"`KernelRidge`, {dtype} targets"] = partial(peer.fit, X, np.eye(y.max() + 1, dtype=dtype)[y])
     peaks = {name: peak_bytes(fit) for name, fit in fits.items()}
     best, bare = dict.fromkeys(fits, math.inf), math.inf
     for _ in range(rounds):
@@ -104,7 +105,9 @@ def scoring(xp: Namespace, model: ms.SimplexClassifier, queries: Array) -> str:
         t = race_waited(runs, waiter(xp), calls, rounds=15 if calls > 1 else 2)
         for name, run in runs.items():
             scratch = f"{scratch_bytes(run) / 1e6:.1f} MB" if xp is np else ""
-            lines.append([f"{len(x):,}", name, f"{t[name] * 1e3:.3f} ms", f"{t[name] / t['the plain formula']:.2f}", scratch])
+            lines.append(
+                [f"{len(x):,}", name, f"{t[name] * 1e3:.3f} ms", f"{t[name] / t['the plain formula']:.2f}", scratch]
+            )
     return table(["queries", "call", "time", "over the plain formula", "scratch memory"], lines)
 
 
@@ -128,10 +131,10 @@ def main() -> None:
     X = xp.asarray(X)
     print(f"{machine('numpy', 'scipy', 'scikit-learn')}; on {xp.__name__}.\n")
     print("The exact fit to {:,} float32 rows of {} features in {} classes.\n".format(*shape))
-    print(exact_fit(xp, X, y, rounds=1 if given.quick else 3), flush=True)
+    print(exact_fit(xp, X, y, rounds=1 if given.quick else 2), flush=True)
     print("Scoring with that model.\n")
     print(scoring(xp, ms.SimplexClassifier().fit(X, y), queries), flush=True)
-    large = (40_000, 512, 100, 4_096) if xp is np else (100_000, 768, 1_000, 16_384)
+    large = (30_000, 512, 100, 4_096) if xp is np else (100_000, 768, 1_000, 16_384)
     print(landmark_fit(xp, *((400, 16, 5, 60) if given.quick else large)))
 
 

@@ -1,22 +1,13 @@
 """`SimplexClassifier` by its definition: dense float64 matrices, and a new solve for every row that is left out."""
 
 import numpy as np
-import pytest
 from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 
 from maxsep_gpu import project, prototypes
 
-from .libraries import CPU_BACKENDS, GPU_BACKENDS
 from .problems import close
-
-# JAX compiles each operation for each new shape, which takes seconds for one fit.
-every_library = pytest.mark.parametrize(
-    "lib",
-    [pytest.param(name, marks=[pytest.mark.slow] * (name == "jax")) for name in CPU_BACKENDS + GPU_BACKENDS],
-    indirect=True,
-)
 
 
 def blobs(rows=60, features=6, classes=4, seed=0, spread=1.0):

@@ -15,7 +15,7 @@ from .._scoring import functions
 from .._scoring.prototypes import Explicit
 from .._solves.kernel.gaussian import Gaussian, full_precision
 from .._solves.kernel.model import KernelModel
-from .scorer import Scorer, map_chunks, map_to_dense
+from .scorer import HOST_FLOATS, Scorer, map_chunks, map_to_dense
 
 
 class Assessment(NamedTuple):
@@ -62,11 +62,17 @@ class KernelScorer(Scorer):
             prototypes = Explicit(take_rows(self.prototypes.matrix, rows))
         return replace(self, labels=self.labels[rows], prototypes=prototypes, bias=bias)
 
+    def predict(self, X: Array) -> Array:
+        return self.labels[self._scores(X).argmax(1)] if _is_one_query(X) else super().predict(X)
+
+    def scores(self, X: Array) -> Array:
+        return self._map_to_dense(self._scores, X)
+
     def log_probabilities(self, X: Array) -> Array:
-        return map_to_dense(self._log_probabilities, X, self.labels.size, self.width)
+        return self._map_to_dense(self._log_probabilities, X)
 
     def probabilities(self, X: Array) -> Array:
-        return map_to_dense(self._probabilities, X, self.labels.size, self.width)
+        return self._map_to_dense(self._probabilities, X)
 
     def familiarity(self, X: Array) -> Array:
         if not self.best_scores.shape[0]:
@@ -81,16 +87,22 @@ class KernelScorer(Scorer):
         labels = dask_blocks.map_rows(self._labels_at, indices) if is_dask(X) else self._labels_at(indices)
         return Assessment(scores, labels, probabilities, familiarity[:, 0] if self.best_scores.shape[0] else None)
 
+    def _map_to_dense(self, function: Callable[[Array], Array], X: Array) -> Array:
+        return function(X) if _is_one_query(X) else map_to_dense(function, X, self.labels.size, self.width)
+
     def _apply(self, function: Callable[..., Any], rows: Array, *arguments: Any) -> Any:
-        """The work is done in the model's type, and scores come back in that of the rows."""
+        """A selection. The work is done in the model's type, and scores come back in that of the rows."""
         with full_precision(rows):
             result = function(self.embed(rows), *arguments, self.prototypes, bias=self.bias)
-        if function is functions.topk:
-            return cast(result.values, rows.dtype), result.indices
-        return result if function is functions.predict else cast(result, rows.dtype)
+        return (cast(result.values, rows.dtype), result.indices) if isinstance(result, functions.TopK) else result
+
+    def _scores(self, rows: Array) -> Array:
+        with full_precision(rows):
+            scores = self.embed(rows) @ self.prototypes.matrix.T
+            return cast(scores if self.bias is None else scores + self.bias, rows.dtype)
 
     def _log_probabilities(self, rows: Array) -> Array:
-        xp, scores = namespace(rows), self._apply(functions.project, rows)
+        xp, scores = namespace(rows), self._scores(rows)
         logits = (scores - xp.max(scores, axis=1, keepdims=True)) * self.sharpness
         return logits - xp.log(xp.sum(xp.exp(logits), axis=1, keepdims=True))
 
@@ -116,3 +128,8 @@ class KernelScorer(Scorer):
         xp = namespace(best)
         ranks = xp.searchsorted(self.best_scores, xp.astype(best, self.best_scores.dtype), side="right")
         return cast(xp.take(self.shares, ranks), best.dtype)
+
+
+def _is_one_query(X: Array) -> bool:
+    """Whether X is one finite NumPy row, for which tiling and a kernel's launch would add a third to the time."""
+    return type(X) is np.ndarray and X.shape[0] == 1 and X.dtype in HOST_FLOATS and bool(np.isfinite(X).all())

@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from maxsep_gpu import SimplexClassifier
 
 from ..helpers import peak_bytes
-from ..kernel_reference import Reference, blobs, every_library
+from ..kernel_reference import Reference, blobs
 from ..libraries import need
 from ..problems import close
 
@@ -31,7 +31,6 @@ def test_scikit_learn_checks(estimator, check, monkeypatch):
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-6), ("float32", 1e-4)])
-@every_library
 def test_the_definition(lib, dtype, tolerance):
     signatures = {0: S[0], 2: S[2], 4: -S[1]}
     expected = Reference(X, y, WEIGHTS, list(signatures.items()))
@@ -78,6 +77,14 @@ def test_choosing_among_classes():
     assert np.array_equal(model.predict(QUERIES, classes=["dog", "bee"]), names[[3, 1]][scores.argmax(1)])
 
 
+def test_one_query_equals_its_row_of_a_batch():
+    model = SimplexClassifier().partial_fit(X, y + 1, classes=range(5))
+    for method in (model.predict, model.decision_function, model.predict_proba):
+        np.testing.assert_allclose(np.concat([method(row[None]) for row in QUERIES]), method(QUERIES), atol=1e-12)
+        with pytest.raises(ValueError, match="row 0 of X holds a NaN"):
+            method(np.full((1, 6), np.inf))
+
+
 def test_two_classes_give_one_column_unless_described_or_named():
     model = SimplexClassifier().fit(X, y % 2)
     both = model.decision_function(QUERIES, classes=[0, 1])
@@ -86,7 +93,6 @@ def test_two_classes_give_one_column_unless_described_or_named():
     assert cross_val_score(SimplexClassifier(S[:2]), X[y < 2], y[y < 2], scoring="roc_auc", cv=2).min() > 0.6
 
 
-@every_library
 def test_assess_gives_the_three_results_at_once(lib):
     model, queries = SimplexClassifier().fit(lib.array(X), y), lib.array(QUERIES)
     result, top = model.assess(queries, 2), model.topk(queries, 2)
@@ -132,7 +138,6 @@ def test_rows_alone_in_their_class():
     close(SimplexClassifier().fit(rows, labels).familiarity(X + 1), Reference(rows, labels).familiarity(X + 1))
 
 
-@every_library
 def test_signatures_without_rows(lib):
     model = SimplexClassifier(lib.array(S)).fit(lib.array(np.empty((0, 6))), [])
     close(lib.numpy(model.decision_function(lib.array(QUERIES))), Reference(S, np.arange(4)).scores(QUERIES))
@@ -252,7 +257,6 @@ def test_bad_input_leaves_the_model_as_it_was(change, message):
     assert pickle.dumps(model.set_params(**SimplexClassifier().get_params())) == before
 
 
-@every_library
 def test_a_failed_factorisation_is_reported_on_every_library(lib):
     with pytest.raises(ValueError, match="factorisation failed"):
         SimplexClassifier(ridge=1e-12).fit(lib.array(DOUBLED[0]), DOUBLED[1])

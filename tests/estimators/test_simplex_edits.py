@@ -7,7 +7,7 @@ from sklearn.exceptions import NotFittedError
 
 from maxsep_gpu import SimplexClassifier, load, save
 
-from ..kernel_reference import Reference, assert_same, blobs, every_library
+from ..kernel_reference import Reference, assert_same, blobs
 from ..libraries import need
 from ..problems import close
 
@@ -15,7 +15,6 @@ X, y, QUERIES, S = blobs()
 NAMES = np.array(["ant", "bee", "cat", "dog"])
 
 
-@every_library
 def test_edits_on_every_library(lib):
     model = SimplexClassifier().fit(lib.array(X[:30]), NAMES[y[:30]])
     assert model.partial_fit(lib.array(X[30:]), NAMES[y[30:]]) is model
@@ -73,7 +72,6 @@ def test_rows_after_signatures_alone_decide_the_type():
 
 
 @pytest.mark.parametrize("landmarks", [100, 30])
-@every_library
 def test_files_open_on_every_library(lib, landmarks, tmp_path):
     signatures = {"bee": S[1], "owl": -S[0]}
     model = (

@@ -6,7 +6,7 @@ import pytest
 from maxsep_gpu import SimplexClassifier
 
 from ..helpers import peak_bytes
-from ..kernel_reference import Reference, assert_same, blobs, every_library
+from ..kernel_reference import Reference, assert_same, blobs
 from ..libraries import need
 from ..problems import close
 
@@ -38,7 +38,6 @@ def test_the_definition():
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-7), ("float32", 5e-3)])
-@every_library
 def test_every_library(lib, dtype, tolerance):
     model = SimplexClassifier(landmarks=30).fit(lib.array(X, dtype), y, WEIGHTS)
     result = lib.numpy(model.predict_proba(lib.array(QUERIES, dtype)))

@@ -8,7 +8,6 @@ from sklearn.exceptions import NotFittedError
 
 from maxsep_gpu import ESZSL, ESZSLCV, KernelESZSL, NearestMean, OneShot, SimplexClassifier, export_onnx
 
-from ..kernel_reference import every_library
 from ..libraries import need
 from ..problems import close, problem
 
@@ -56,7 +55,6 @@ def test_every_model(run, model):
 
 
 @pytest.mark.parametrize("make", [ESZSL, NearestMean, SimplexClassifier, lambda: KernelESZSL(None)])
-@every_library
 def test_a_model_of_every_library(run, lib, make):
     outputs = run(make().fit(lib.array(X, "float64"), y), X)
     close(outputs["scores"], make().fit(X, y).decision_function(X), 1e-4)

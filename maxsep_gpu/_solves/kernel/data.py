@@ -156,5 +156,5 @@ def _of_block(
 
 def _workers() -> int:
     """The workers of the Dask cluster in use; 1 without a cluster."""
-    client = getattr(sys.modules["dask.base"].get_scheduler(), "__self__", None)
+    client: Any = getattr(sys.modules["dask.base"].get_scheduler(), "__self__", None)
     return max(len(client.nthreads()), 1) if hasattr(client, "nthreads") else 1

@@ -97,9 +97,9 @@ def _scaled(rows: Array, centre: Array, gamma: float) -> Array:
 
 
 def _half_norms(points: Array) -> Array:
-    return (
-        np.vecdot(points, points) if isinstance(points, np.ndarray) else namespace(points).sum(points**2, axis=1)
-    ) / 2
+    if isinstance(points, np.ndarray):
+        return np.vecdot(points, points) / 2
+    return namespace(points).sum(points * points, axis=1) / 2
 
 
 def _clip(values: Array, low: float, high: float) -> Array:
@@ -111,6 +111,6 @@ def _clip(values: Array, low: float, high: float) -> Array:
 
 def _exp(exponents: Array) -> Array:
     """The exponentials, in place where the library allows it."""
-    if isinstance(exponents, np.ndarray) or is_cupy(exponents):
-        return namespace(exponents).exp(exponents, out=exponents)
+    if isinstance(exponents, np.ndarray) or is_cupy(exponents):  # CuPy serves NumPy's ufuncs on its own device
+        return np.exp(exponents, out=exponents)
     return exponents.exp_() if is_torch(exponents) else namespace(exponents).exp(exponents)

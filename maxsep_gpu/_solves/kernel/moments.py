@@ -21,7 +21,7 @@ class Moments:
     def of(cls, rows: Array, weights: np.ndarray | None = None) -> "Moments":
         """The moments of finite rows, taken a chunk at a time in the widest float type."""
         weights = np.ones(rows.shape[0]) if weights is None else weights
-        chunks = (cls._of_chunk(rows[span, :], weights[span]) for span in spans(*rows.shape, rows))
+        chunks = (cls._of_chunk(rows[span, :], weights[span]) for span in spans(weights.size, rows.shape[1], rows))
         return functools.reduce(operator.add, chunks)
 
     @classmethod

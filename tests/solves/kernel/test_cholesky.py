@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from maxsep_gpu._solves.kernel.cholesky import (
+    FactorisationError,
+    add_blocks,
+    cholesky,
+    cholesky_solve,
+    symmetric_matrix,
+)
+
+from ...problems import close
+
+ROOT = np.random.default_rng(0).normal(size=(23, 40))
+
+
+def built(lib, values):
+    values = lib.array(values)
+    return symmetric_matrix(values.shape[0], lambda rows, columns: values[rows, columns], values)
+
+
+@pytest.fixture(autouse=True)
+def odd_bands(monkeypatch):
+    for name in ("BAND", "GPU_BAND"):
+        monkeypatch.setattr(f"maxsep_gpu._solves.kernel.cholesky.{name}", 5)
+
+
+def test_a_planted_solution_is_recovered(lib):
+    planted, rest = ROOT[:, :3], lib.array(ROOT[:, 9:] @ ROOT[:, 9:].T)
+    matrix = add_blocks(built(lib, ROOT[:, :9] @ ROOT[:, :9].T), lambda rows, columns: rest[rows, columns])
+    close(lib.numpy(cholesky_solve(cholesky(matrix), lib.array(ROOT @ ROOT.T @ planted))), planted)
+
+
+def test_the_factor_takes_the_place_of_the_matrix(lib):
+    matrix = built(lib, ROOT @ ROOT.T)
+    factor = cholesky(matrix)
+    holder = factor if lib.name in ("jax", "strict") else matrix.T  # those two do not write in place
+    close(np.tril(lib.numpy(holder)), np.linalg.cholesky(ROOT @ ROOT.T))
+
+
+@pytest.mark.parametrize("corner", [0.5, 1.0, 1 + 2e-16, np.nan])
+def test_indefinite_singular_and_nan_matrices_are_refused(lib, corner):
+    with pytest.raises(FactorisationError, match="not positive definite in float64"):
+        cholesky(built(lib, np.array([[1, 1], [1, corner]])))
