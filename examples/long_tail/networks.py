@@ -11,6 +11,13 @@ def _convolution(inputs: int, outputs: int, stride: int, size: int = 3) -> nn.Se
     return nn.Sequential(nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs))
 
 
+class _FlattenChannelsLast(nn.Module):
+    """Flatten in the order in which the features lie in memory, which spares a copy each way."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.permute(0, 2, 3, 1).flatten(1)
+
+
 def convnet(channels: int, side: int) -> tuple[nn.Module, int]:
     """Two convolutions and a layer of 128, which is enough for Fashion-MNIST."""
     layers = [_convolution(channels, 16, 2), nn.ReLU(), _convolution(16, 32, 2), nn.ReLU(), nn.Flatten()]
@@ -23,7 +30,7 @@ def reference(channels: int, side: int) -> tuple[nn.Module, int]:
     for inputs, outputs in ((channels, 32), (32, 64), (64, 128)):
         layers += [_convolution(inputs, outputs, 2), nn.ReLU()]
     dense = nn.Linear(128 * math.ceil(side / 8) ** 2, 512, bias=False)
-    return nn.Sequential(*layers, nn.Flatten(), dense, nn.BatchNorm1d(512), nn.ReLU()), 512
+    return nn.Sequential(*layers, _FlattenChannelsLast(), dense, nn.BatchNorm1d(512), nn.ReLU()), 512
 
 
 def alexnet(channels: int, side: int) -> tuple[nn.Module, int]:
