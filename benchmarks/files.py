@@ -1,77 +1,141 @@
-"""`maxsep fit` and `maxsep score` on .npy files of 0.4 and 4 GB with a warm cache, beside the call in memory. Linux."""
+"""Reading tables beside pyarrow alone, memory at ten times the rows, and commands on a large .npy file. Linux.
 
-import os
+All files are in the system's cache, so these are the costs of parsing and copying, not of a disk.
+"""
+
+import json
 import re
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.json
+import pyarrow.parquet
 
 import maxsep_gpu as ms
+from maxsep_gpu._files.inputs import Inputs
 
 from .timing import machine, options, race, table
 
-FEATURES, CLASSES = 999, 100
-# The peak of resident memory counts the libraries and the mapped pages of the file too.
+FEATURES, CLASSES, DISTINCT_ROWS = 384, 100, 1000
+# The peak of resident memory counts the libraries and the mapped pages of a file too.
 MEASURED = """
 import atexit, maxsep_gpu.cli
 atexit.register(lambda: print(open("/proc/self/status").read()))
 maxsep_gpu.cli.main()
 """
-COMMANDS = {
-    "fit": "fit X.npy y.npy -o model.npz",
-    "score, the simplex, to .npz": "score X.npy -o out.npz",
-    "score, the simplex, to .csv": "score X.npy -o out.csv",
-    "score --model, to .csv": "score X.npy --model model.npz -o out.csv",
+FORMATS = {
+    "wide.csv": "CSV, a column a feature",
+    "cells.csv": "CSV, a list a cell",
+    "rows.jsonl": "JSON Lines",
+    "lists.parquet": "Parquet, a list a row",
+    "wide.parquet": "Parquet, a column a feature",
 }
 
 
-def write_inputs(folder: Path, rows: int) -> None:
-    rng = np.random.default_rng(0)
-    X = np.lib.format.open_memmap(folder / "X.npy", "w+", np.float32, (rows, FEATURES))
-    for first in range(0, rows, 50_000):
-        rng.standard_normal(out=X[first : first + 50_000], dtype=np.float32)
-    np.save(folder / "y.npy", np.arange(rows) % CLASSES)
-    os.sync()
+def write_table(path: Path, rows: int) -> None:
+    """Ids, labels and float32 vectors. Text repeats its lines, which saves time here and none in parsing."""
+    n = rows if path.suffix == ".parquet" else DISTINCT_ROWS
+    X = np.random.default_rng(0).standard_normal((n, FEATURES), np.float32)
+    columns = {"id": [f"row-{i}" for i in range(n)], "label": [f"class-{i % CLASSES}" for i in range(n)]}
+    if path.stem == "wide":
+        columns |= {f"e{i}": column for i, column in enumerate(X.T)}
+    elif path.suffix == ".parquet":
+        columns["embedding"] = pa.FixedSizeListArray.from_arrays(X.ravel(), FEATURES)
+    else:
+        vectors = X.astype(float).round(7).tolist()
+        columns["embedding"] = vectors if path.suffix == ".jsonl" else list(map(str, vectors))
+
+    if path.suffix == ".parquet":
+        pyarrow.parquet.write_table(pa.table(columns), path)
+    elif path.suffix == ".jsonl":
+        path.write_text("".join(json.dumps(row) + "\n" for row in pa.table(columns).to_pylist()) * (rows // n))
+    else:
+        pyarrow.csv.write_csv(pa.table(columns), path)
+        header, _, lines = path.read_bytes().partition(b"\n")
+        path.write_bytes(header + b"\n" + lines * (rows // n))
+
+
+def read_with_pyarrow(path: Path) -> pa.Table:
+    """The whole file as Arrow columns of numbers, on all threads."""
+    readers: dict[str, Callable] = {".csv": pyarrow.csv.read_csv, ".jsonl": pyarrow.json.read_json}
+    read = readers.get(path.suffix, pyarrow.parquet.read_table)(path)
+    if path.stem == "cells":
+        numbers = pc.split_pattern(pc.ascii_trim(read["embedding"], "[]"), ", ").cast(pa.list_(pa.float64()))
+        read = read.set_column(2, "embedding", numbers)
+    return read
+
+
+def read_with_maxsep(path: Path) -> int:
+    """Find the layout, and turn every row into a checked NumPy row with its label's code and its id."""
+    return sum(len(chunk.X) for chunk in Inputs().open_rows(str(path), label="label", id_column="id").chunks())
 
 
 def command(folder: Path, arguments: str) -> tuple[float, float]:
-    """The best time in seconds, and the peak memory in MB."""
-    line, said = [sys.executable, "-c", MEASURED, *arguments.split(), "--device", "cpu"], []
-    seconds = race({0: lambda: said.append(subprocess.check_output(line, cwd=folder, text=True))}, rounds=2)[0]
-    return seconds, int(re.findall(r"VmHWM:\s*(\d+)", said[-1])[0]) * 1024 / 1e6
+    """The time in seconds, and the peak memory in MB."""
+    line, start = [sys.executable, "-c", MEASURED, *arguments.split(), "--device", "cpu"], time.perf_counter()
+    said = subprocess.check_output(line, cwd=folder, text=True, stderr=subprocess.DEVNULL)
+    return time.perf_counter() - start, int(re.findall(r"VmHWM:\s*(\d+)", said)[0]) * 1024 / 1e6
 
 
-def in_memory(folder: Path) -> list[float]:
-    X, y, model = np.load(folder / "X.npy"), np.load(folder / "y.npy"), ms.load(folder / "model.npz")
+def measure_table(folder: Path, name: str, rows: int) -> list[str]:
+    path, peaks = folder / name, []
+    for size in (rows // 10, rows):
+        write_table(path, size)
+        peaks.append(command(folder, f"fit {name} --label label --id id -o model.npz")[1])
+    assert read_with_maxsep(path) == read_with_pyarrow(path).num_rows == rows
+    times = race({"pyarrow": partial(read_with_pyarrow, path), "maxsep": partial(read_with_maxsep, path)}, rounds=2)
+    megabytes = path.stat().st_size / 1e6
+    path.unlink()
+    return [
+        FORMATS[name],
+        f"{megabytes:.0f} MB",
+        *(f"{seconds:.2f} s" for seconds in times.values()),
+        f"{times['maxsep'] / times['pyarrow']:.2f}",
+        *(f"{peak:.0f} MB" for peak in peaks),
+    ]
+
+
+def measure_arrays(folder: Path, rows: int) -> list[list[str]]:
+    commands = {
+        "fit": "fit X.npy y.npy -o model.npz",
+        "score, the simplex, to .npz": "score X.npy -o out.npz",
+        "score --model, to .csv": "score X.npy --model model.npz -o out.csv",
+    }
+    runs, part = [], np.random.default_rng(0).standard_normal((DISTINCT_ROWS, FEATURES), np.float32)
+    for size in (DISTINCT_ROWS, DISTINCT_ROWS, rows):  # the first round fills the kernels' cache
+        X, y = np.tile(part, (size // DISTINCT_ROWS, 1)), np.arange(size) % CLASSES
+        np.save(folder / "X.npy", X)
+        np.save(folder / "y.npy", y)
+        runs.append([command(folder, arguments) for arguments in commands.values()])
     np.testing.assert_array_equal(np.load(folder / "out.npz")["label"], ms.topk(X, 1).indices)
-    runs = {"fit": partial(ms.ESZSL().fit, X, y), "simplex": partial(ms.topk, X, 1), "model": partial(model.topk, X, 1)}
-    times = race(runs, rounds=2, rest=0.2)
-    return [times[name] for name in ("fit", "simplex", "simplex", "model")]
+    calls = [partial(ms.ESZSL().fit, X, y), partial(ms.topk, X, 1), partial(ms.load(folder / "model.npz").topk, X, 1)]
+    in_memory = race(dict(zip(commands, calls, strict=True)), rounds=1)
+    return [
+        [name, f"{start:.2f} s", f"{seconds:.2f} s", f"{in_memory[name]:.2f} s", f"{peak:.0f} MB"]
+        for name, (start, _), (seconds, peak) in zip(commands, *runs[1:], strict=True)
+    ]
 
 
 def main() -> None:
-    sizes, results = (1_000, 2_000) if options(__doc__).quick else (1_000, 100_000, 1_000_000), []
-    with tempfile.TemporaryDirectory() as name:
-        for rows in sizes:
-            write_inputs(Path(name), rows)
-            results.append([command(Path(name), arguments) for arguments in COMMANDS.values()])
-        calls = in_memory(Path(name))
-    lines = [
-        [
-            name,
-            *(f"{seconds:.2f} s" for seconds, _ in runs),
-            f"{runs[-1][1]:.0f} MB",
-            f"{runs[-1][0] / (call + runs[0][0]):.2f}",
-        ]
-        for name, call, *runs in zip(COMMANDS, calls, *results, strict=True)
-    ]
-    print(f"{machine('numpy', 'numba', 'pyarrow')}. float32, {FEATURES} features, {CLASSES} classes in the model.\n")
-    header = ["command", "start-up (1,000 rows)", *(f"{rows * FEATURES * 4 / 1e9:.1f} GB" for rows in sizes[1:])]
-    print(table([*header, "peak memory", "time over the call in memory plus start-up"], lines))
+    quick = options(__doc__).quick
+    table_rows, array_rows = (10_000, 2_000) if quick else (100_000, 500_000)
+    print(f"{machine('numpy', 'numba', 'pyarrow')}. {FEATURES} features, {CLASSES} classes.\n")
+    with tempfile.TemporaryDirectory() as folder:
+        lines = [measure_table(Path(folder), name, table_rows) for name in list(FORMATS)[: 1 if quick else None]]
+        peaks = [f"peak of `fit`, {rows:,} rows" for rows in (table_rows // 10, table_rows)]
+        print(table([f"reading {table_rows:,} rows", "file", "pyarrow", "maxsep", "ratio", *peaks], lines))
+        size = f"{array_rows * FEATURES * 4 / 1e9:.1f} GB"
+        header = ["command on .npy", "start-up (1,000 rows)", size, "the call in memory", "peak memory"]
+        print(table(header, measure_arrays(Path(folder), array_rows)))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import numpy as np
 
 from .formats import TEXT, Source, suffix_of
 from .labels import Labels
-from .tables.cells import folded, is_missing, is_number, names_role, words
+from .tables.cells import folded, is_heading, is_missing, is_number, words
 from .tables.layout import Dialect, Header, Layout, Record
 from .tables.matrices import plain
 from .tables.roles import find_labels
@@ -82,15 +82,14 @@ def _read_list(
     if above <= 0:
         has_header = bool(texts) and _starts_with_header(table, top, texts, counts, header)
         if has_header or above < 0:
-            gap = next((record.line for record in head if not record.cells[0]), None) or _first_blank_line(head)
-            if has_header and gap:
+            if has_header and (gap := _first_gap(head)):
                 raise ValueError(
                     f"line {gap} of {path} has no label, which leaves {codes.size - 1:,} labels below {texts[0]!r} for "
                     f"{rows:,} rows; fill it, or pass --no-header if {texts[0]!r} is a label"
                 )
             raise wrong_count(path, codes.size - has_header, rows)
     elif above > MOST_LINES_ABOVE or not _are_headings(top, above, texts, counts, header):
-        raise wrong_count(path, codes.size - _is_heading(texts[0]), rows, may_have_header=above == 1)
+        raise wrong_count(path, codes.size - _may_be_heading(texts[0]), rows, may_have_header=above == 1)
     elif counts[:above].max() > 1:  # only --header says so, since the header is also a label
         codes = codes[above:]
     else:
@@ -101,18 +100,19 @@ def _read_list(
     return labels, codes, f"{path}: {rows:,} labels; {heading}; {skipped:,} line{'s' * (skipped != 1)} skipped"
 
 
-def _is_heading(text: str) -> bool:
+def _may_be_heading(text: str) -> bool:
     parts = words(text)
-    return bool(parts) and not is_number(text) and (names_role(text) or set(parts) <= HEADINGS | {"name", "class"})
+    return bool(parts) and not is_number(text) and (is_heading(text) or set(parts) <= HEADINGS | {"name", "class"})
 
 
 def _are_numbers(texts: list[str]) -> bool:
     return any(map(is_number, texts)) and all(is_number(text) or is_missing(text) for text in texts)
 
 
-def _first_blank_line(head: list[Record]) -> int | None:
-    pairs = pairwise(head)
-    return next((first.last_line + 1 for first, second in pairs if second.line > first.last_line + 1), None)
+def _first_gap(head: list[Record]) -> int | None:
+    """The first line that is blank between two others, or that holds an empty cell."""
+    blank = [first.last_line + 1 for first, second in pairwise(head) if second.line > first.last_line + 1]
+    return min([*blank, *(record.line for record in head if not record.cells[0])], default=None)
 
 
 def _starts_with_header(
@@ -124,12 +124,12 @@ def _starts_with_header(
     first = texts[0]
     if counts[0] > 1 or is_number(first) or is_missing(first):
         return False
-    if (names_role(first) and words(first)) or _are_numbers(texts[1:]):
+    if is_heading(first) or _are_numbers(texts[1:]):
         return True
-    others_repeat = counts.size > 1 and np.median(counts[1:]) > 1
-    if others_repeat and (table.skipped == 1 or _is_heading(first)):
-        return True
-    if table.skipped == 1 and _first_blank_line(table.layout.sample) and _is_heading(first):
+    others_repeat = int(counts.size > 1 and np.median(counts[1:]) > 1)
+    head = table.layout.sample
+    has_one_gap = table.skipped == 1 and (_first_gap(head) is not None or len(head) < counts.sum())
+    if others_repeat + has_one_gap + _may_be_heading(first) >= 2:
         return True
     if counts.size > 2 and counts[1:].min() > 1:
         warnings.warn(
@@ -158,7 +158,7 @@ def _are_headings(top: list[Record], above: int, texts: list[str], counts: np.nd
     ]
     if header.forced is False:
         return all(is_title)
-    if header.present or _is_heading(lines[-1]) or _are_numbers(rest) or all(is_title):
+    if header.present or _may_be_heading(lines[-1]) or _are_numbers(rest) or all(is_title):
         return True
     return all(is_title[:-1]) and counts[above:].max(initial=0) > 1  # a word that occurs once, above labels that repeat
 

@@ -1,6 +1,7 @@
 """Labels from files. A row's label is held as a small integer code, and only the distinct labels as text or numbers."""
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from .._core.labels import as_labels, distinct
 from .tables.cells import SPREADSHEET_ERROR, is_missing, is_number
 
 WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")  # "007" is text, and so is a number that may not fit 64 bits
-WHOLE_AS_FLOAT = re.compile(r"-?[0-9]{1,15}\.0|-?[0-9]\.[0-9]{18}e\+(0[0-9]|1[0-4])")  # from pandas and np.savetxt
+WHOLE_AS_FLOAT = re.compile(r"-?[0-9]{1,15}\.0+|-?[0-9](\.[0-9]+)?[eE]\+(0[0-9]|1[0-4])")  # "1E5" is text
 BATCH = 2**16
 
 
@@ -130,7 +131,7 @@ def spelt_like(labels: np.ndarray, known: np.ndarray, problem: str = "is not one
     labels = as_text(labels)
     if known.dtype.kind in "US":
         names = set(as_text(known).tolist())
-        texts = [_name_among(str(label), names) for label in labels.tolist()]
+        texts = [text if text in names else _respelt(text, names) for text in map(str, labels.tolist())]
         return np.array([text.encode() for text in texts] if known.dtype.kind == "S" else texts, known.dtype.kind)
     if labels.dtype.kind != "U":
         return labels
@@ -142,9 +143,11 @@ def spelt_like(labels: np.ndarray, known: np.ndarray, problem: str = "is not one
     return as_labels(numbers, "the labels")
 
 
-def _name_among(text: str, names: set[str]) -> str:
-    number = None if text in names else _whole_number(text)
-    return text if number is None else str(number)
+def _respelt(text: str, names: set[str]) -> str:
+    """The known name that is the same number, or the same text with its accents encoded in the other way."""
+    spellings = [] if (number := _whole_number(text)) is None else [str(number)]
+    spellings += [unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)]
+    return next((spelling for spelling in spellings if spelling in names), text)
 
 
 def _number_like(text: str, known: np.ndarray) -> int | None:

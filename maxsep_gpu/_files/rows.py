@@ -186,11 +186,9 @@ class TableRows(Rows):
     @cached_property
     def _id_type(self) -> pa.DataType | None:
         """Ids in a text file are integers if every one is, which takes a pass to see. None leaves them as they are."""
-        if (
-            self._id is None
-            or not self.table.is_text
-            or not all(map(WHOLE.fullmatch, self.table.columns[self._id].sample))
-        ):
+        if self._id is None or not self.table.is_text:
+            return None
+        if not all(WHOLE.fullmatch(cell.removesuffix(".0")) for cell in self.table.columns[self._id].sample):
             return None
         types = [pa.int64(), pa.uint64()]
         for batch in self.table.batches([], [self._id]):
@@ -202,9 +200,14 @@ class TableRows(Rows):
 def _spells(texts: pa.ChunkedArray, integer: pa.DataType) -> bool:
     """Whether the texts are integers of this type, written as Arrow would write them again."""
     try:
-        return pc.all(pc.equal(texts.cast(integer).cast(pa.string()), texts)).as_py()
+        return pc.all(pc.equal(_without_point(texts).cast(integer).cast(pa.string()), _without_point(texts))).as_py()
     except pa.ArrowInvalid:
         return False
+
+
+def _without_point(texts: pa.Array) -> pa.Array:
+    """pandas writes 12 as 12.0 in a column that once had a gap."""
+    return pc.replace_substring_regex(texts, r"\.0$", "") if pc.any(pc.ends_with(texts, ".0")).as_py() else texts
 
 
 def _as_ids(column: pa.Array, arrow_type: pa.DataType | None) -> pa.Array:
@@ -217,7 +220,7 @@ def _as_ids(column: pa.Array, arrow_type: pa.DataType | None) -> pa.Array:
         raise BadRow(
             pc.index(missing, True).as_py(), "has no id; fill it, or leave out --id and join on the row number"
         )
-    return column if arrow_type is None else column.cast(arrow_type)
+    return column if arrow_type is None else _without_point(column).cast(arrow_type)
 
 
 def _joined(chunks: list[Chunk]) -> Chunk:

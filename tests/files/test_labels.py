@@ -52,5 +52,6 @@ def test_labels_are_spelt_as_the_known_classes():
     assert spelt_like(np.array([3, 4]), np.array(["3", "x"])).tolist() == ["3", "4"]
     assert spelt_like(np.array(["3.0", "007"]), np.array(["3", "007"])).tolist() == ["3", "007"]
     assert spelt_like(np.array(["café"]), np.array(["café".encode()])).tolist() == ["café".encode()]
+    assert spelt_like(np.array(["cafe\u0301"]), np.array(["caf\u00e9"])).tolist() == ["caf\u00e9"]
     with pytest.raises(ValueError, match="label 'x' is not one of the classes: the classes are numbers"):
         spelt_like(np.array(["3", "x"]), np.arange(4))

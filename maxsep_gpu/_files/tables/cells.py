@@ -121,5 +121,10 @@ def names_counter(name: str) -> bool:
     return bool(_COUNTER.fullmatch(" ".join(words(name))))
 
 
+def is_heading(name: str) -> bool:
+    """Whether a cell is far more likely a column's name than a class. 'no' and 'key' may be either."""
+    return names_labels(name) or names_ids(name) or words(name)[:1] in (["index"], ["unnamed"])
+
+
 def names_role(name: str) -> bool:
     return names_labels(name) or names_ids(name) or names_counter(name)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from .cells import WHOLE, Kind, counts_up, folded, is_data, is_number, kind_of, names_role
+from .cells import WHOLE, Kind, counts_up, folded, is_data, is_heading, is_number, kind_of
 from .table import SAMPLE_ROWS
 
 SEPARATORS = "\t;,|"  # in order of preference: a table with semicolons may hold decimal commas
@@ -222,13 +222,15 @@ class _Top:
         if len(cells) != self.width:
             return False
         if not self.numeric:
-            named = any(cell and (names_role(cell) or folded(cell) in self.asked) for cell in cells)
-            return named and all(cells[1:]) and (position == 0 or self._is_title(position - 1))
+            is_first_row = not any(
+                fits(r.cells, self.width) and all(r.cells[1 : self.width]) for r in self.records[:position]
+            )
+            return any(folded(cell) in self.asked or (is_first_row and is_heading(cell)) for cell in cells)
         above = [cells[i] for i in self.numeric if i or cells[i] or self.width == 1] or [cells[-1]]
         named = [cell for cell in above if _is_word(cell) or folded(cell) in self.asked]
         if any(is_number(cell) and not WHOLE.fullmatch(cell) and cell.lower() != "nan" for cell in above):
             return False
-        repeats_one_word = len(named) > 1 and len(set(named)) == 1 and not names_role(cells[0])
+        repeats_one_word = len(named) > 1 and len(set(named)) == 1 and not is_heading(cells[0])
         return 2 * len(named) > len(above) and not repeats_one_word
 
     def _is_title_of_header(self, position: int) -> bool:
@@ -242,7 +244,7 @@ class _Top:
         )
 
     def _is_known_name(self, cell: str) -> bool:
-        return bool(cell) and (names_role(cell) or folded(cell) in self.asked)
+        return bool(cell) and (is_heading(cell) or folded(cell) in self.asked)
 
     def _is_set_apart(self, position: int) -> bool:
         """Whether an empty line follows."""
@@ -258,7 +260,7 @@ class _Top:
             is_prose = _is_word(cells[0]) and self._is_set_apart(position)
             is_comment = cells[0].startswith("#") and not is_data(cells[0])
             return is_prose or is_comment or not any(map(is_data, cells))
-        if any(cells[1:]) or is_data(cells[0]) or not self.numeric:
+        if any(cells[1:]) or is_data(cells[0]) or not (self.numeric or self._is_set_apart(position)):
             return False
         if self.kinds[0] is not Kind.TEXT or self._is_set_apart(position):
             return self.width > 1 or self._is_set_apart(position)

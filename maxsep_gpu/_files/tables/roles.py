@@ -55,6 +55,7 @@ def find_features(
         if set(expected) <= set(names) or (len(vectors) == 0 and set(expected) & set(names)):
             found = match_columns(expected, names, str(table.path))
             return Features(free if found is None else [free[i] for i in found], is_vector=False)
+    vectors = [i for i in vectors if not table.columns[i].sample] or vectors  # lists come before text that spells them
     if len(vectors) > 1:
         raise ValueError(
             f"{table.path} has {len(vectors)} columns of vectors; name one as {table.path.name}:NAME, of: "
