@@ -64,14 +64,15 @@ def write_table(path: Path, rows: int) -> None:
         path.write_bytes(header + b"\n" + lines * (rows // n))
 
 
-def read_with_pyarrow(path: Path) -> pa.Table:
-    """The whole file as Arrow columns of numbers, on all threads."""
+def read_with_pyarrow(path: Path) -> int:
+    """The whole file at once, on all threads, to blocks of vectors that NumPy can view."""
     readers: dict[str, Callable] = {".csv": pyarrow.csv.read_csv, ".jsonl": pyarrow.json.read_json}
     read = readers.get(path.suffix, pyarrow.parquet.read_table)(path)
+    if path.stem == "wide":
+        return sum(batch.to_tensor().shape[0] for batch in read.drop_columns(["id", "label"]).to_batches())
     if path.stem == "cells":
-        numbers = pc.split_pattern(pc.ascii_trim(read["embedding"], "[]"), ", ").cast(pa.list_(pa.float64()))
-        read = read.set_column(2, "embedding", numbers)
-    return read
+        return len(pc.split_pattern(pc.ascii_trim(read["embedding"], "[]"), ", ").cast(pa.list_(pa.float64())))
+    return read.num_rows
 
 
 def read_with_maxsep(path: Path) -> int:
@@ -91,8 +92,8 @@ def measure_table(folder: Path, name: str, rows: int) -> list[str]:
     for size in (rows // 10, rows):
         write_table(path, size)
         peaks.append(command(folder, f"fit {name} --label label --id id -o model.npz")[1])
-    assert read_with_maxsep(path) == read_with_pyarrow(path).num_rows == rows
-    times = race({"pyarrow": partial(read_with_pyarrow, path), "maxsep": partial(read_with_maxsep, path)}, rounds=2)
+    assert read_with_maxsep(path) == read_with_pyarrow(path) == rows
+    times = race({"pyarrow": partial(read_with_pyarrow, path), "maxsep": partial(read_with_maxsep, path)}, rounds=1)
     megabytes = path.stat().st_size / 1e6
     path.unlink()
     return [
@@ -127,8 +128,9 @@ def measure_arrays(folder: Path, rows: int) -> list[list[str]]:
 
 def main() -> None:
     quick = options(__doc__).quick
-    table_rows, array_rows = (10_000, 2_000) if quick else (100_000, 500_000)
-    print(f"{machine('numpy', 'numba', 'pyarrow')}. {FEATURES} features, {CLASSES} classes.\n")
+    table_rows, array_rows = (10_000, 2_000) if quick else (60_000, 500_000)
+    print(f"{machine('numpy', 'numba', 'pyarrow')}. {FEATURES} features, {CLASSES} classes.")
+    print("pyarrow reads each file whole, to vectors that NumPy can view. A Parquet file is one row group.\n")
     with tempfile.TemporaryDirectory() as folder:
         lines = [measure_table(Path(folder), name, table_rows) for name in list(FORMATS)[: 1 if quick else None]]
         peaks = [f"peak of `fit`, {rows:,} rows" for rows in (table_rows // 10, table_rows)]

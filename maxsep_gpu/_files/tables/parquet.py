@@ -1,6 +1,5 @@
 """Parquet files, a page at a time."""
 
-import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -65,18 +64,22 @@ class ParquetTable(Table):
         )
 
     def _read(self, file: pyarrow.parquet.ParquetFile, names: list[str]) -> Iterator[pa.RecordBatch]:
-        types = {field.name: field.type for field in self._fields}
-        lists = [name for name in names if _kind(types[name]) is not Kind.NUMBER]
+        sizes = {field.name: field.type.byte_width for field in self._fields if _has_fixed_size(field.type)}
+        others = [name for name in names if name not in sizes]
         # The first row stands for all: Arrow aborts the process when asked for a damaged column's own metadata.
-        first_row = next(file.iter_batches(1, columns=lists), None) if lists else None
-        row_bytes = 8 * len(names) + (first_row.nbytes if first_row else 0)
-        height = max(table.BATCH_BYTES // row_bytes, 1)
+        first_row = next(file.iter_batches(1, columns=others), None) if others else None
+        row_bytes = sum(sizes.get(name, 8) for name in names) + (first_row.nbytes if first_row else 0)
+        is_wide = len(names) > COLUMNS_AT_ONCE  # each column of a batch costs Arrow a task, so these are taller
+        height = max(table.BATCH_BYTES * (4 if is_wide else 1) // row_bytes, 1)
         for group in range(file.num_row_groups):
-            rows = file.metadata.row_group(group).num_rows
-            if len(names) > COLUMNS_AT_ONCE and rows * row_bytes > LARGE_ROW_GROUP:
-                yield from _through_disk(file, group, names, height * math.ceil(len(names) / 512))
+            if is_wide and file.metadata.row_group(group).num_rows * row_bytes > LARGE_ROW_GROUP:
+                yield from _through_disk(file, group, names, height)
             else:
                 yield from file.iter_batches(height, [group], names)
+
+
+def _has_fixed_size(arrow_type: pa.DataType) -> bool:
+    return pa.types.is_floating(arrow_type) or pa.types.is_integer(arrow_type)
 
 
 def _through_disk(
