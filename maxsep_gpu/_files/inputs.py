@@ -125,7 +125,7 @@ class Inputs:
         path, key = source
         table, names = open_table(path, self._header(source), [key] if key else []), None
         if key is not None and table.columns[table.find(key)].kind is not Kind.VECTOR:
-            key, names = None, table.find(key)
+            names, key = table.find(key), None
         remedy = f"head them 'label' or write {path.name}:{{}}"
         features = find_features(table, key, [] if names is None else [names], expected, remedy)
         names = find_class_names(table, features) if names is None else names
@@ -140,7 +140,7 @@ class Inputs:
         if rows.labels is None:
             return None, vectors, rows.names
         labels = as_written(list(rows.labels.codes)) if _has_words(rows.labels) else rows.labels.values()
-        return labels[np.concat([chunk.codes for chunk in chunks])], vectors, rows.names  # type: ignore[misc]
+        return labels[np.concat([chunk.codes for chunk in chunks])], vectors, rows.names
 
 
 def _has_words(labels: Labels) -> bool:

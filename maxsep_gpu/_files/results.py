@@ -121,7 +121,7 @@ class _JsonLinesWriter(_TableWriter):
 
     def _append(self, lines: pa.Table) -> None:
         for batch in lines.to_batches(2**14):
-            pieces = []
+            pieces: list[Any] = []
             for name, column in zip(batch.schema.names, batch.columns, strict=True):
                 if pa.types.is_floating(column.type):  # JSON has no infinity
                     column = pc.if_else(pc.is_finite(column), column, None)

@@ -33,7 +33,7 @@ class Chunk(NamedTuple):
     ids: pa.Array | None = None
 
     def part(self, start: int, stop: int) -> "Chunk":
-        return Chunk(self.first_row + start, *(None if field is None else field[start:stop] for field in self[1:]))  # type: ignore[arg-type]
+        return Chunk(self.first_row + start, *(None if field is None else field[start:stop] for field in self[1:]))
 
 
 class Rows(ABC):
@@ -47,6 +47,11 @@ class Rows(ABC):
     def set_labels(self, labels: Labels, codes: np.ndarray) -> None:
         """Take the labels from another file."""
         self.labels, self._codes = labels, codes
+
+    def label_values(self, known: np.ndarray | None = None, problem: str = "is not a class") -> np.ndarray:
+        """The label of each code so far, spelt as the `known` classes are. `problem` describes one that cannot be."""
+        assert self.labels is not None
+        return self.labels.values(known, problem)
 
     def chunks(self, results: int = 1) -> Iterator[Chunk]:
         """The rows in order, in chunks whose size allows for `results` ranks a row."""
@@ -101,11 +106,11 @@ class TableRows(Rows):
         return self.total
 
     def whole(self, folder: Path) -> Chunk:
-        codes, dtype = [], None
+        codes = []
         with tempfile.TemporaryFile(dir=folder) as scratch:
             for chunk in self.chunks():
-                dtype = dtype or np.promote_types(chunk.X.dtype, np.float32)
                 if not chunk.first_row:
+                    dtype = np.promote_types(chunk.X.dtype, np.float32)
                     require_space(folder, (self.total or 0) * self.width * dtype.itemsize, f"a copy of {self.name}")
                 scratch.write(np.ascontiguousarray(chunk.X, dtype).data)
                 codes.append(chunk.codes)

@@ -83,7 +83,7 @@ def _measure(model: Any, rows: Rows, like: Array) -> tuple[dict[str, float], Cur
     total, right, right_among_unseen = np.zeros((3, classes.size), np.int64)
     truths, outcomes = [], []
     for chunk in chunks_on_device(rows, like):
-        truth = positions(rows.labels.values(classes, UNKNOWN), classes, UNKNOWN).astype(np.int32)[chunk.codes]
+        truth = positions(rows.label_values(classes, UNKNOWN), classes, UNKNOWN).astype(np.int32)[chunk.codes]
         with naming_rows(chunk.X, rows.name, chunk.first_row):
             outcome = _best_scores(chunk.X, scorers)
         np.add.at(total, truth, 1)

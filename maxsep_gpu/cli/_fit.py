@@ -81,13 +81,13 @@ def _stream_by_code(model: Any, rows: Rows, like: Array) -> Any:
     for chunk in chunks_on_device(rows, like):
         with naming_rows(chunk.X, rows.name, chunk.first_row):
             model.partial_fit(chunk.X, chunk.codes)
-    model.relabel(dict(enumerate(rows.labels.values())))
+    model.relabel(dict(enumerate(rows.label_values())))
     return model
 
 
 def _described_labels(rows: Rows, described: Signatures) -> np.ndarray:
     """The labels so far, by code, spelt as the signatures spell them."""
-    labels = rows.labels.values(described.labels, NO_SIGNATURE)
+    labels = rows.label_values(described.labels, NO_SIGNATURE)
     described.find(labels)
     return labels
 
@@ -110,12 +110,12 @@ def _tune(rows: Rows, signatures: Any, described: Signatures, options: FitOption
 
 def _fit_simplex(rows: Rows, signatures: Any, options: FitOptions, like: Array) -> Any:
     whole = rows.whole(options.output.resolve().parent)
-    labels = rows.labels.values()
+    labels = rows.label_values()
     if signatures is not None:
         described = as_signatures(signatures, like)
         # These signatures may cover only some classes, so either the labels or their names may look like numbers.
         if described.labels.dtype.kind == "U":
-            labels = rows.labels.values(described.labels)
+            labels = rows.label_values(described.labels)
         elif labels.dtype.kind == "U" and not described.numbered:
             names = spelt_like(np.array(list(signatures)), labels)
             signatures = dict(zip(names.tolist(), signatures.values(), strict=True))

@@ -38,7 +38,7 @@ def read_blocks(path: Path, size: int, first_line: int = 1, quoting: bool = Fals
         while data := file.read(size) + file.readline():
             inside_quotes = quoting and b'"' in data and _count(data, '"') % 2
             if inside_quotes:
-                rest = []
+                rest: list[bytes] = []
                 while inside_quotes and len(rest) < LONGEST_CELL:
                     rest.append(file.readline())
                     inside_quotes = rest[-1].count(b'"') % 2 == 0

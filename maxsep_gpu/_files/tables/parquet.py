@@ -87,7 +87,7 @@ def _through_disk(
 ) -> Iterator[pa.RecordBatch]:
     """A large row group of many columns, decoded a few columns at a time into a scratch file and read back by rows."""
     with tempfile.TemporaryFile() as scratch:
-        schemas, places = [], []
+        schemas, places = [], list[list[tuple[int, int]]]()  # the start and size of each piece of each group
         for some in _in_groups(names):
             places.append([])
             for batch in file.iter_batches(height, [group], some):
@@ -114,7 +114,7 @@ def _needs_sample(field: pa.Field) -> bool:
 
 
 def _samples(file: pyarrow.parquet.ParquetFile, names: list[str]) -> dict[str, list[str]]:
-    samples = {}
+    samples: dict[str, list[str]] = {}
     for some in _in_groups(names):
         if batch := next(file.iter_batches(SAMPLE_ROWS, columns=some), None):
             samples |= {name: [str(v) for v in values if v is not None] for name, values in batch.to_pydict().items()}
