@@ -3,6 +3,7 @@
 import bisect
 import contextlib
 import ctypes
+import gc
 import mmap
 import threading
 from collections import deque
@@ -157,13 +158,14 @@ class Machine:
         """Leave a device `spare` bytes, with nothing in CuPy's pool, as if another process held the rest."""
         import cupy
 
-        with cupy.cuda.Device(number):
-            cupy.get_default_memory_pool().free_all_blocks()
-        memory = self.devices[number].memory
+        gc.collect()  # or CuPy's own collection, when it runs out, would free the pool of an earlier test
+        memory, allocator = self.devices[number].memory, cupy.cuda.get_allocator()
         capacity, memory.capacity = memory.capacity, memory.used + spare
+        cupy.cuda.set_allocator(cupy.cuda.MemoryPool().malloc)  # the default pool has room between its live arrays
         try:
             yield
         finally:
+            cupy.cuda.set_allocator(allocator)
             memory.capacity = capacity
 
 
