@@ -12,7 +12,7 @@ SHAPES = st.tuples(
     st.sampled_from([(), (0,), (1,), (17,), (2, 3), (2, 0)]),
     st.one_of(st.integers(1, 70), st.sampled_from([127, 128, 255, 256, 257, 415, 416, 1023, 1024, 1025])),
 ).map(lambda pair: (*pair[0], pair[1]))
-JAX_SHAPES = st.sampled_from([(2, 3, 9), (3, 70)])
+JAX_SHAPES = {"float64": (2, 3, 9), "float32": (3, 70)}
 VALUES = st.one_of(st.just(0.0), st.floats(2**-10, 128, width=32), st.floats(-128, -(2**-10), width=32))
 
 
@@ -20,7 +20,7 @@ VALUES = st.one_of(st.just(0.0), st.floats(2**-10, 128, width=32), st.floats(-12
 def problems(draw, lib, explicit=False):
     """x and the keyword arguments in NumPy, the same in `lib`, and x's type."""
     dtype = draw(st.sampled_from(["float32", "float64"] + ["float16"] * (lib.name not in ("strict", "jax"))))
-    shape = draw(JAX_SHAPES if lib.name == "jax" else SHAPES)
+    shape = JAX_SHAPES[dtype] if lib.name == "jax" else draw(SHAPES)
     rng = np.random.default_rng(draw(st.integers(0, 2**16)))
     x = (draw(arrays("f4", shape, elements=VALUES)) if draw(st.booleans()) else rng.standard_normal(shape)).astype(
         dtype

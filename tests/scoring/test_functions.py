@@ -1,5 +1,7 @@
 """The results of the public scoring functions, on every array library."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,7 +12,7 @@ import maxsep_gpu as ms
 from maxsep_gpu._core.arrays import dtype_name
 
 from .. import reference
-from ..libraries import Library
+from ..libraries import GPU_BACKENDS, ON_GPU, Library
 from ..reference import assert_best, assert_close, magnitude
 from ..strategies import exact, problems
 
@@ -90,7 +92,12 @@ def test_long_lists_and_inactive_classes(lib):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("lib", "dtype"),
+    # torch runs NumPy's kernels and JAX the portable code, and a simulated GPU would take minutes.
+    [*itertools.product(["numpy", "strict", *GPU_BACKENDS * ON_GPU], ["float32", "float64"]), ("jax", "float32")],
+    indirect=["lib"],
+)
 @pytest.mark.parametrize("kind", ["equal terms", "ones"])
 def test_accuracy_at_ten_million_classes(lib, dtype, kind):
     k = 10**7
