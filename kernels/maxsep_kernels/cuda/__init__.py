@@ -1,1 +1,1 @@
-"""Numba CUDA kernels, compiled to PTX and launched through the driver API."""
+"""Numba CUDA kernels, compiled to machine code and launched through the driver API."""
