@@ -35,7 +35,7 @@ from .vector import (
 def prefetch_next_group(rows: Pointer, width: int, column: int) -> None:
     """Prefetch as much of a later group as four columns take up, so that the requests are spread over the loop."""
     for j in range(4):
-        prefetch(rows, LANES * (width + column + j) + PREFETCH_DISTANCE)
+        prefetch(rows, LANES * (column + j) + max(LANES * width, PREFETCH_DISTANCE))
 
 
 @inline
@@ -45,19 +45,29 @@ def fits_before(row: int, width: int, end: int) -> bool:
 
 
 @inline
-def read_group(scan: Scan, row: int, count: int, buffer: Pointer, columns: Pointer) -> None:
-    """Transpose a group into `columns`. At the end of the array it is first copied, so that no read passes that end."""
+def group_rows(scan: Scan, row: int, count: int, buffer: Pointer) -> Pointer:
+    """Return a pointer to a group's rows. At the end of the array they are copied, so that no read passes that end."""
     rows = advance(scan.x, row * scan.width)
-    if not fits_before(row, scan.width, scan.rows):
-        copy = reinterpret(rows, buffer)
-        for i in range(count * scan.width):
-            copy[i] = rows[i]
-        rows = copy
+    if fits_before(row, scan.width, scan.rows):
+        return rows
+    copy = reinterpret(rows, buffer)
+    for i in range(count * scan.width):
+        copy[i] = rows[i]
+    return copy
+
+
+@inline
+def read_four_columns(rows: Pointer, width: int, first: int, columns: Pointer) -> None:
+    prefetch_next_group(rows, width, first)
+    rows_to_lanes(advance(rows, first), width, advance(columns, first * LANES))
+
+
+@inline
+def read_group(rows: Pointer, width: int, columns: Pointer) -> None:
     j = 0
-    while j < scan.width:
+    while j < width:
         do_not_unroll()
-        prefetch_next_group(rows, scan.width, j)
-        rows_to_lanes(advance(rows, j), scan.width, advance(columns, j * LANES))
+        read_four_columns(rows, width, j, columns)
         j += 4
 
 
@@ -98,18 +108,31 @@ def row_scales(scan: Scan, columns: Pointer) -> Lanes:
 
 
 @inline
-def scan_group(scan: Scan, scale: Lanes, columns: Pointer, logits: Pointer) -> Lanes:
-    """Turn `columns` into `logits`, which may be the same memory. The result is finite where the row is finite."""
-    k, running = scan.width, splat(real(scan.x, 0))
+def scan_group(scan: Scan, rows: Pointer, columns: Pointer, logits: Pointer) -> tuple[Lanes, Lanes]:
+    """Transpose a group into `columns`, and score it into `logits`. The two may be the same memory.
+
+    Returns a number that is finite where the row is finite, and the factor on each row's scan.
+    """
+    k, zero = scan.width, splat(real(scan.x, 0))
+    # Columns are best read as the scan needs them, which spreads the traffic to memory. A norm needs them all first.
+    read_first = scan.normalize or scan.classes == k
+    if read_first:
+        read_group(rows, k, columns)
+    scale, running = row_scales(scan, columns), zero
     if scan.classes > k:
-        b = advance(coefficient_table(columns), TABLE_SIZE - k)
-        for start in range(0, k, PARTIAL_SUM_TERMS):
-            partial, shift, m = splat(real(scan.x, 0)), running * scale, splat(real(scan.x, k - start))
-            for j in range(start, min(start + PARTIAL_SUM_TERMS, k)):
+        b, j, m = advance(coefficient_table(columns), TABLE_SIZE - k), 0, splat(real(scan.x, k))
+        while j < k:
+            partial, shift, stop = zero, running * scale, min(j + PARTIAL_SUM_TERMS, k)
+            while j < stop:
                 do_not_unroll()
-                term = load(columns, j * LANES) * b[j]
-                store(logits, j * LANES, (term * m - partial) * scale - shift)
-                partial, m = partial + term, m - 1
+                if not read_first:
+                    read_four_columns(rows, k, j, columns)
+                for i in range(4):
+                    if j + i < k:
+                        term = load(columns, (j + i) * LANES) * b[j + i]
+                        store(logits, (j + i) * LANES, (term * m - partial) * scale - shift)
+                        partial, m = partial + term, m - 1
+                j += 4
             running += partial
         store(logits, k * LANES, (0 - running) * scale)
     else:
@@ -119,13 +142,13 @@ def scan_group(scan: Scan, scale: Lanes, columns: Pointer, logits: Pointer) -> L
     if present(scan.bias):
         for j in range(scan.classes):
             store(logits, j * LANES, load(logits, j * LANES) + scan.bias[j])
-    return running * scale
+    return running * scale, scale
 
 
 @inline
 def score_group(scan: Scan, row: int, count: int, buffer: Pointer, logits: Pointer) -> Lanes:
-    read_group(scan, row, count, buffer, logits)
-    return scan_group(scan, row_scales(scan, logits), logits, logits)
+    """Write a group's logits as columns, and return a number that is finite where the row is finite."""
+    return scan_group(scan, group_rows(scan, row, count, buffer), logits, logits)[0]
 
 
 @inline
@@ -156,7 +179,7 @@ def backproject(arguments: Pointer, first: int, last: int, task: int) -> None:
     buffer, columns = scratch(real(scan.x, 0)), scratch(real(scan.x, 0))
     for row in range(first, last, LANES):
         count = min(LANES, last - row)
-        read_group(scan, row, count, buffer, columns)
+        read_group(group_rows(scan, row, count, buffer), scan.width, columns)
         backproject_group(scan, splat(real(scan.x, scan.gain)), columns)
         write_group(columns, scan.classes - 1, row, last, buffer, out.values)
 
@@ -252,9 +275,7 @@ def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
     buffer, columns, w = scratch(real(scan.x, 0)), scratch(real(scan.x, 0)), scratch(real(scan.x, 0))
     for row in range(first, last, LANES):
         count = min(LANES, last - row)
-        read_group(scan, row, count, buffer, columns)
-        scale = row_scales(scan, columns)
-        scan_group(scan, scale, columns, w)
+        _, scale = scan_group(scan, group_rows(scan, row, count, buffer), columns, w)
         for lane in range(count):
             buffer[lane] = target.state[(row + lane) * STATE + TOP]
             terms = gradient_terms(scan, target, out.upstream, row + lane)

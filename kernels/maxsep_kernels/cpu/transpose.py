@@ -35,6 +35,22 @@ def _address(builder: Any, pointer: Any, offset: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(pointer, [offset]), kind.as_pointer())
 
 
+def _row_starts(builder: Any, first: Any, stride: Any) -> list[Any]:
+    """Return the addresses of LANES rows, as four base addresses with small multiples of the stride.
+
+    The bases pass through an empty assembly statement, which hides their origin. LLVM would otherwise prepare a pointer
+    for each row before the loop, and keep most of them on the stack for lack of registers.
+    """
+
+    def opaque(value: Any) -> Any:
+        return builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], side_effect=False)
+
+    starts = [opaque(first)]
+    while len(starts) < LANES // 4:
+        starts.append(opaque(builder.gep(starts[-1], [builder.mul(stride, I64(4))])))
+    return [builder.gep(start, [builder.mul(stride, I64(row))]) for start in starts for row in range(4)]
+
+
 @intrinsic
 def rows_to_lanes(_: Any, rows: Any, stride: Any, columns: Any) -> Any:
     """Read four neighbouring entries of each of LANES rows, and store them as four vectors at `columns`."""
@@ -42,9 +58,9 @@ def rows_to_lanes(_: Any, rows: Any, stride: Any, columns: Any) -> Any:
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
         quad, vectors = ir.VectorType(context.get_data_type(rows.dtype), 4), []
+        starts = [builder.bitcast(start, quad.as_pointer()) for start in _row_starts(builder, args[0], args[1])]
         for first in range(4):
-            offsets = (builder.mul(args[1], I64(row)) for row in range(first, LANES, 4))
-            parts = [builder.load(_address(builder, args[0], at, quad), align=align, typ=quad) for at in offsets]
+            parts = [builder.load(start, align=align, typ=quad) for start in starts[first::4]]
             while len(parts) > 1:
                 pairs = zip(parts[::2], parts[1::2], strict=True)
                 parts = [_select_lanes(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
@@ -66,8 +82,8 @@ def lanes_to_rows(_: Any, columns: Any, rows: Any, stride: Any) -> Any:
         # Without the fence, LLVM repeats the last shuffles on each 128-bit part.
         vectors = [fence(builder, vector, columns.dtype) for vector in _transpose_squares(builder, vectors)]
         vectors = [narrow(context, builder, vector, rows.dtype) for vector in vectors]
-        for row in range(LANES):
+        for row, start in enumerate(_row_starts(builder, args[1], args[2])):
             quad = _select_lanes(builder, vectors[row % 4], vectors[row % 4], range(row // 4 * 4, row // 4 * 4 + 4))
-            builder.store(quad, _address(builder, args[1], builder.mul(args[2], I64(row)), quad.type), align=align)
+            builder.store(quad, builder.bitcast(start, quad.type.as_pointer()), align=align)
 
     return types.void(columns, rows, types.int64), codegen
