@@ -36,11 +36,13 @@ def test_one_shot(example):
     assert (centred > 0.25).all()  # chance
 
 
+@pytest.mark.slow
 def test_synthetic(example):
     accuracy, ceiling = np.array(means(example("synthetic", "--trials", 1))).T
     assert 0.1 < accuracy[0] < accuracy[-1] < ceiling[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:the best .* ridge")
 def test_banking77(example, data_folder):
     said = example("banking77", data_folder / "banking77.npz", "--draws", 1)

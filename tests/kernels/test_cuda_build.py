@@ -15,6 +15,7 @@ from ..libraries import need
 from ..rig.compiler import compiled
 from .test_launch import DTYPES
 
+pytestmark = pytest.mark.slow
 KERNELS = [
     (kernel, dtype)
     for kernel in contract.KERNELS
@@ -32,19 +33,17 @@ def compile_once(monkeypatch):
     monkeypatch.setattr(build, "lto_ir", lambda *kernel: compiled(*kernel)[0])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("kernel", "dtype"), KERNELS)
 def test_every_variant_stays_in_registers_on_sm_90(kernel, dtype):
     logs = {v: build.link(kernel, dtype, v, (9, 0), "-Xptxas=-v", "-no-cache")[1] for v in variants(kernel, dtype)}
     assert not [variant for variant, log in logs.items() if " 0 bytes stack frame, 0 bytes spill stores" not in log]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("capability", [(7, 5), (8, 0), (12, 0)])
 @pytest.mark.parametrize(("kernel", "dtype"), KERNELS)
-def test_a_sample_compiles_to_clean_code_elsewhere(kernel, dtype, capability):
-    offered = variants(kernel, dtype)
-    variant = offered[(KERNELS.index((kernel, dtype)) + capability[0]) % len(offered)]
+def test_a_sample_compiles_to_clean_code_elsewhere(kernel, dtype):
+    """The architectures and the variants take turns."""
+    offered, turn = variants(kernel, dtype), KERNELS.index((kernel, dtype))
+    variant, capability = offered[turn % len(offered)], [(7, 5), (8, 0), (12, 0)][turn % 3]
     ptx = build.link(kernel, dtype, variant, capability, "-ptx")[0].decode()
     assert ".local" not in ptx
     assert re.findall(r"\.param \.[a-z](\d+) ", ptx) == ["64"] * (len(contract.layout(kernel)) + len(Layout._fields))

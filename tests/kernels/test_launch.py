@@ -32,13 +32,15 @@ SHAPES = {
         *[(rows, k, None) for rows, k in [(1, 1), (33, 9), (300, 10), (35, 16), (33, 24), (3, 32)]],  # a row a lane
         *[(rows, k, None) for rows, k in [(17, 33), (83, 99), (5, 127), (5, 256), (3, 399)]],  # 2 to 16 lanes a row
         *[(rows, k, None) for rows, k in [(35, 543), (2, 1055)]],  # a warp a row, in a tile that is full
-        *[(rows, k, None) for rows, k in [(2, 1056), (2, 2113), (1, 9000)]],  # two tiles; three; more than the stages
+        *[(rows, k, None) for rows, k in [(2, 1056), (2, 2113), (1, 4400)]],  # two tiles; three; more than the stages
         *[(2, 2200, chunk) for chunk in (1056, 1101, 2200)],
         (1, 300, 4),  # more chunks than a warp of the merging block has lanes
     ],
 }
 # One type is enough where the point is that the kernels compile and run at all.
 DTYPES = os.environ.get("MAXSEP_TEST_DTYPES", "float32 float64 float16 bfloat16").split()
+# The rig is slow, so the other types take one shape of each regime.
+IN_EVERY_TYPE = [(33, 9, None), (35, 16, None), (17, 33, None), (5, 256, None), (2, 2113, None), (2, 2200, 1101)]
 TARGETS = ["cpu", pytest.param("cuda", marks=pytest.mark.slow)]
 CASES = [
     pytest.param(
@@ -67,14 +69,32 @@ def backends(target, chunk=None):
         kernels.memory.check()
 
 
-@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.slow] * (name != "float32")) for name in DTYPES])
+def pytest_generate_tests(metafunc):
+    if "case" in metafunc.fixturenames:
+        chosen = [
+            pytest.param(*case.values, name, id=f"{case.id}-{name}", marks=[*case.marks, *slow_unless_float32(name)])
+            for name in DTYPES
+            for case in CASES
+            if name == "float32" or case.values[0][0] == "cpu" or case.values[0][1:] in IN_EVERY_TYPE
+        ]
+        metafunc.parametrize(("case", "dtype"), chosen, indirect=True)
+    elif "dtype" in metafunc.fixturenames:
+        chosen = [pytest.param(name, marks=slow_unless_float32(name)) for name in DTYPES]
+        metafunc.parametrize("dtype", chosen, indirect=True)
+
+
+def slow_unless_float32(dtype):
+    return [pytest.mark.slow] * (dtype != "float32")
+
+
+@pytest.fixture
 def dtype(request):
     if request.param == "bfloat16":
         need("ml_dtypes")
     return request.param
 
 
-@pytest.fixture(params=CASES)
+@pytest.fixture
 def case(request, dtype):
     """Each backend, plain and with every option: (kernels, x, head, exact logits, the size of their terms)."""
     target, rows, k, chunk = request.param

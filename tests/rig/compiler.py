@@ -10,13 +10,17 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
+import joblib
 import numpy as np
 import pytest
 from llvmlite import binding as llvm
 
 from maxsep_kernels.cuda import build
+from maxsep_kernels.cuda.build import toolchain
+from maxsep_kernels.sources import fingerprint
 
 from ..libraries import need
+from . import CACHE
 
 WARP_OPERATIONS = """
 declare i32 @rig_shuffle(i32, i32, i32)
@@ -61,6 +65,10 @@ def runtime():
 def compiled(kernel, dtype):
     """A kernel as the linker gets it, and the IR modules that it was made from."""
     need("numba_cuda")
+    return joblib.Memory(CACHE, verbose=0).cache(compile_and_record)(kernel, dtype, fingerprint("cuda"), toolchain())
+
+
+def compile_and_record(kernel, dtype, *cache_key):
     from numba.cuda.cudadrv import nvvm
 
     with mock.patch.object(nvvm, "compile_ir", wraps=nvvm.compile_ir) as spy:

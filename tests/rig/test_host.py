@@ -11,6 +11,7 @@ from .. import reference
 from ..reference import assert_close
 from .host import stand_in
 
+pytestmark = pytest.mark.slow
 X = np.random.default_rng(0).standard_normal((3, 600), "f4")
 
 

@@ -10,7 +10,6 @@ import hashlib
 import importlib.util
 import inspect
 import mmap
-import os
 import re
 import struct
 import subprocess
@@ -21,6 +20,7 @@ from pathlib import Path
 
 from cuda import pathfinder
 
+from .. import CACHE
 from .machine import INVALID_VALUE, CudaError, machine
 
 # Annotations for the parameters of an exported function. One without is a pointer, a handle or a size.
@@ -29,7 +29,6 @@ IntOut = ctypes.POINTER(ctypes.c_int)
 Out = ctypes.POINTER(ctypes.c_uint64)
 
 SITE = Path(importlib.util.find_spec("cupy").origin).parents[1]
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "maxsep_gpu", "lane")
 UNKNOWN_ERROR = 999
 
 callbacks = {}
