@@ -17,6 +17,11 @@ CPU_BACKENDS = ["numpy", "torch", "jax", "strict"]
 GPU_BACKENDS = ["cupy"] * WITH_CUPY + ["torch-cuda"] * ON_GPU
 MODULES = {"jax": "jax.numpy", "strict": "array_api_strict", "torch-cuda": "torch"}
 
+# For tests of many operations, each of which JAX would compile. array-api-strict runs the same portable code.
+without_jax = pytest.mark.parametrize(
+    "lib", [name for name in CPU_BACKENDS + GPU_BACKENDS if name != "jax"], indirect=True
+)
+
 
 def need(module):
     """Import an optional package, or skip the test."""
@@ -35,7 +40,8 @@ class Library:
     def load(cls, name):
         xp = need(MODULES.get(name, name))
         if name == "jax":
-            importlib.import_module("jax").config.update("jax_enable_x64", True)
+            for setting in ("jax_enable_x64", "jax_disable_most_optimizations"):  # the second shortens compilation
+                importlib.import_module("jax").config.update(setting, True)
         where = {"torch-cuda": "cuda:0"}.get(name)
         return cls(name, xp, xp.Device("device1") if name == "strict" else where)
 

@@ -7,7 +7,7 @@ from maxsep_gpu import ESZSL, KernelESZSL, NearestMean, predict
 from maxsep_gpu._solves import eszsl as solves
 from maxsep_gpu.metrics import gzsl, per_class_accuracy
 
-from ..libraries import need
+from ..libraries import need, without_jax
 from ..problems import close, eszsl, problem
 
 NAMES = np.array(["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "ibis"])
@@ -63,6 +63,7 @@ def test_two_classes_give_one_column_only_without_signatures():
     assert ESZSL(S).fit(X, y).decision_function(X).shape == (60, 2)
 
 
+@without_jax
 @pytest.mark.parametrize("rows", [60, 7])
 def test_weights_and_the_identity_prior(lib, rows):
     X, y, S = problem(rows, attributes=8)

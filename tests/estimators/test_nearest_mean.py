@@ -4,6 +4,7 @@ from scipy.spatial.distance import cdist
 
 from maxsep_gpu import NearestMean
 
+from ..libraries import without_jax
 from ..problems import close, problem
 
 
@@ -26,6 +27,7 @@ def test_euclidean_means_far_from_the_origin():
     assert np.array_equal(*(NearestMean("euclidean").fit(rows, y).predict(rows) for rows in (X, far)))
 
 
+@without_jax
 @pytest.mark.parametrize(("dtype", "offset"), [("float32", 5e6), ("float64", 5e13)])
 def test_close_means_among_distant_ones(lib, dtype, offset):
     rng = np.random.default_rng(0)

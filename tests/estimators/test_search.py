@@ -7,12 +7,14 @@ from maxsep_gpu import ESZSL, ESZSLCV
 from maxsep_gpu._solves.folds import make_folds
 from maxsep_gpu.metrics import gzsl, per_class_accuracy
 
+from ..libraries import without_jax
 from ..problems import close, eszsl, problem
 
 GRID = {"feature_ridges": [0.0, 10.0, 1e3], "attribute_ridges": [0.1, 30.0]}
 any_optimum = pytest.mark.filterwarnings("ignore:the best .* ridge")
 
 
+@without_jax
 @any_optimum
 @pytest.mark.parametrize(("features", "prior"), [(8, None), (8, "identity"), (130, None)])  # the last is dual
 def test_the_grid_equals_a_loop_of_fits(lib, features, prior):
@@ -31,6 +33,7 @@ def test_the_grid_equals_a_loop_of_fits(lib, features, prior):
     close(lib.numpy(model.coef_), eszsl(X, y, S, model.feature_ridge_, model.attribute_ridge_, weights, prior), 1e-7)
 
 
+@without_jax
 def test_the_generalized_score_is_reached_at_its_penalty(lib):
     X, y, S = problem(240, seen=12, noise=1.5)
     split = [(np.flatnonzero(y < 9), np.flatnonzero(y >= 9))]

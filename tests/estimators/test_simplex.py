@@ -16,7 +16,7 @@ from maxsep_gpu import SimplexClassifier
 
 from ..helpers import peak_bytes
 from ..kernel_reference import Reference, blobs
-from ..libraries import need
+from ..libraries import need, without_jax
 from ..problems import close
 
 X, y, QUERIES, S = blobs()
@@ -138,6 +138,7 @@ def test_rows_alone_in_their_class():
     close(SimplexClassifier().fit(rows, labels).familiarity(X + 1), Reference(rows, labels).familiarity(X + 1))
 
 
+@without_jax
 def test_signatures_without_rows(lib):
     model = SimplexClassifier(lib.array(S)).fit(lib.array(np.empty((0, 6))), [])
     close(lib.numpy(model.decision_function(lib.array(QUERIES))), Reference(S, np.arange(4)).scores(QUERIES))

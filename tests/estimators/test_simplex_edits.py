@@ -8,13 +8,14 @@ from sklearn.exceptions import NotFittedError
 from maxsep_gpu import SimplexClassifier, load, save
 
 from ..kernel_reference import Reference, assert_same, blobs
-from ..libraries import need
+from ..libraries import need, without_jax
 from ..problems import close
 
 X, y, QUERIES, S = blobs()
 NAMES = np.array(["ant", "bee", "cat", "dog"])
 
 
+@without_jax
 def test_edits_on_every_library(lib):
     model = SimplexClassifier().fit(lib.array(X[:30]), NAMES[y[:30]])
     assert model.partial_fit(lib.array(X[30:]), NAMES[y[30:]]) is model
@@ -71,6 +72,7 @@ def test_rows_after_signatures_alone_decide_the_type():
     )
 
 
+@without_jax
 @pytest.mark.parametrize("landmarks", [100, 30])
 def test_files_open_on_every_library(lib, landmarks, tmp_path):
     signatures = {"bee": S[1], "owl": -S[0]}

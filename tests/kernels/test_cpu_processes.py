@@ -120,7 +120,8 @@ def test_forked_data_loader_workers():
 def test_on_a_processor_without_extensions():
     """Plain SSE2 on x86: no AVX, fused multiply-add, masked moves or float16 instructions."""
     chosen = "cpu and (float16 and (project or backproject or topk or loss) or half_value)"
-    code = f"import pytest; raise SystemExit(pytest.main(['-q', 'tests/kernels/test_launch.py', '-k', {chosen!r}]))"
+    arguments = ["-q", "-m", "", "tests/kernels/test_launch.py", "-k", chosen]
+    code = f"import pytest; raise SystemExit(pytest.main({arguments}))"
     assert "passed" in python(code, NUMBA_CPU_NAME="generic", MAXSEP_TEST_DTYPES="float16", PYTEST_ADDOPTS="")
 
 

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from maxsep_gpu import ESZSL, KernelESZSL, factor_weights, prototypes, solve_eszsl
 
+from ..libraries import without_jax
 from ..problems import close, eszsl, problem
 
 ridges = st.sampled_from([0.01, 1.0, 30.0])
@@ -59,6 +60,7 @@ def test_the_simplex_needs_no_matrix(lib, rows):
         (np.eye(2, 3), "float64", [0, 1], np.eye(2), np.eye(3, 2) / 4),
     ],
 )
+@without_jax
 def test_known_values(lib, X, dtype, y, S, expected):
     close(lib.numpy(solve_eszsl(lib.array(X, dtype), y, lib.array(S))), expected, 1e-7)
 

@@ -5,6 +5,7 @@ from sklearn.datasets import load_digits
 
 from maxsep_gpu import ESZSL, ESZSLCV, solve_eszsl
 
+from ..libraries import without_jax
 from ..problems import close, eszsl, problem
 
 sizes = {"rows": st.integers(2, 30), "features": st.integers(1, 12), "attributes": st.integers(1, 8)}
@@ -35,6 +36,7 @@ def by_svd(X, y, ridge):
     return left * (values**2 / (values**2 + ridge)) @ (left.T @ np.eye(10)[y])
 
 
+@without_jax
 @pytest.mark.parametrize(("copies", "ridge", "rows"), [(2, 1, None), (2, 0, None), (1, 0, None), (2, 1, 50)])
 def test_timestamps_among_pixels(lib, copies, ridge, rows):
     X, y = np.column_stack([DIGITS, *[SECONDS] * copies])[:rows], DIGIT_LABELS[:rows]
