@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core.arrays import Array, to_numpy
 from .._core.labels import among
-from .._estimators.kernel import KernelESZSL
+from .._estimators.kernel import KernelESZSL, KernelMap
 from .._estimators.nearest_mean import NearestMean
 from .._estimators.simplex import SimplexClassifier
 from .._scoring.functions import project
@@ -120,6 +120,7 @@ def _eszsl_scores(graph: Graph, model: Any) -> str:
     """X V S', or the same with a kernel of X. The simplex is multiplied into V, which gains only one column."""
     if isinstance(model, KernelESZSL):
         embedding = model.build_scorer().embed
+        assert isinstance(embedding, KernelMap)
         if embedding.kernel is None:
             raise ValueError("a model with a precomputed kernel cannot be exported, since it does not know its kernel")
         rows = (_gaussian if isinstance(embedding.kernel, Gaussian) else _polynomial)(graph, embedding.kernel)

@@ -33,8 +33,8 @@ class Work(NamedTuple):
     height: int  # rows in a tile
     tiles: int
     x: Pointer  # the block's range of x
-    count: int  # its elements
-    stride: int  # those of a whole tile
+    elements: int  # in that range
+    stride: int  # in a whole tile
     near_end: bool  # whether the range ends within a vector of the end of x
     weight: Pointer  # class weights that are loaded with each tile, if any
 
@@ -139,7 +139,7 @@ def request(scan: Scan, work: Work, tile: int) -> None:
     """Start to load a tile, if the block has it."""
     if uint32(tile) < uint32(work.tiles):
         before = int32(tile * work.stride)
-        count, pad = min(work.stride, int32(work.count - before)), padding(work.layout.pad_in)
+        count, pad = min(work.stride, int32(work.elements - before)), padding(work.layout.pad_in)
         start_load(input_buffer(work, tile), advance(work.x, uint32(before)), count, pad, work.near_end)
         if long_rows():
             request_classes(scan, work, tile)
