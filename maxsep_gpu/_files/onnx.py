@@ -121,9 +121,9 @@ def _eszsl_scores(graph: Graph, model: Any) -> str:
     if isinstance(model, KernelESZSL):
         embedding = model.build_scorer().embed
         assert isinstance(embedding, KernelMap)
-        if embedding.kernel is None:
+        if (kernel := embedding.kernel) is None:
             raise ValueError("a model with a precomputed kernel cannot be exported, since it does not know its kernel")
-        rows = (_gaussian if isinstance(embedding.kernel, Gaussian) else _polynomial)(graph, embedding.kernel)
+        rows = _gaussian(graph, kernel) if isinstance(kernel, Gaussian) else _polynomial(graph, kernel)
         V = to_numpy(embedding.dual)
     else:
         rows, V = "X", to_numpy(model.coef_).astype(np.float32)
