@@ -94,7 +94,7 @@ def searching(xp: Namespace, rows: tuple[int, int], features: int, attributes: i
     search = ms.ESZSLCV(data[2], feature_ridges=GRID, attribute_ridges=GRID, cv=[(train, ~train)])
     t = timed({"ours": partial(search.fit, data[0], y), "direct": partial(direct, xp, *data)}, xp)
     line = [f"{t['ours']:.2f} s", f"{t['ours'] / t['direct']:.1f}", ""]
-    if xp is np:  # once: it takes minutes
+    if xp is np:  # once, since it is slow
         start = time.perf_counter()
         np.testing.assert_allclose(usual_loop(X, y, S, train, classes[0]), search.cv_scores_, atol=0.002)
         line[2] = f"{(time.perf_counter() - start) / t['ours']:.0f}x"
@@ -113,7 +113,7 @@ def main() -> None:
     print(fitting(xp, *shape), flush=True)
     if xp is np:
         print(querying(384, 77), flush=True)
-    print(searching(xp, *(((200, 100), 16, 6, (10, 5)) if given.quick else ((5_875, 2_946), 2_048, 312, (100, 50)))))
+    print(searching(xp, *(((200, 100), 16, 6, (10, 5)) if given.quick else ((5_875, 2_946), 1_024, 312, (100, 50)))))
 
 
 if __name__ == "__main__":

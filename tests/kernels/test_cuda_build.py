@@ -8,7 +8,7 @@ import pytest
 from maxsep_kernels import contract
 from maxsep_kernels.cuda import build
 from maxsep_kernels.cuda.processor import Card
-from maxsep_kernels.cuda.sizes import Layout, variants
+from maxsep_kernels.cuda.sizes import PROBE, Layout, variants
 
 from ..helpers import damaged
 from ..libraries import need
@@ -22,7 +22,6 @@ KERNELS = [
     for dtype in DTYPES
     if kernel not in contract.MERGES or contract.REAL[dtype] == dtype
 ]
-PROBE = ("offsets", "float32", *variants("offsets", "float32"))
 
 
 @pytest.fixture(autouse=True)

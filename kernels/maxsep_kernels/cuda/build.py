@@ -22,7 +22,7 @@ import numpy as np
 
 from .. import contract
 from ..sources import fingerprint
-from .sizes import OLDEST, Layout, Variant, register_limit
+from .sizes import OLDEST, PROBE, Layout, Variant, register_limit
 
 CONSTANT = "maxsep_variant"  # the function that kernels call for their constants, and that the linker supplies
 
@@ -51,6 +51,10 @@ def _compile(function: Any, signature: Any, **options: Any) -> bytes:
         return cuda.compile(function, signature, output="ltoir", cc=OLDEST, **options)[0]
 
 
+def _do_nothing() -> None:
+    pass
+
+
 @functools.cache
 def lto_ir(kernel: str, dtype: str) -> bytes:
     """What all variants of a kernel are linked from."""
@@ -58,6 +62,8 @@ def lto_ir(kernel: str, dtype: str) -> bytes:
 
     from . import losses, merges, scan, selection
 
+    if kernel == PROBE[0]:
+        return _compile(_do_nothing, (), device=False, abi="numba")
     function = next(getattr(module, kernel) for module in (scan, selection, losses, merges) if hasattr(module, kernel))
     layout = types.NamedUniTuple(types.int64, len(Layout._fields), Layout)
     signature = (*contract.signature(kernel, dtype, types), layout)

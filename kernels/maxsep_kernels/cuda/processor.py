@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import contract
 from .plan import Options, plan
-from .sizes import DOUBLE, MOST_ITEMS, OLDEST, VECTOR, WARP, Layout, Variant, variants
+from .sizes import DOUBLE, MOST_ITEMS, OLDEST, PROBE, VECTOR, WARP, Layout, Variant
 
 TILE = WARP * MOST_ITEMS
 ONE_TILE = WARP * max(variant.items for variant in DOUBLE if not variant.long)  # classes that fit a tile in any type
@@ -25,7 +25,7 @@ class Card:
             )
         self.driver = driver
         self.loaded: dict[tuple[str, str, Variant], tuple[Any, struct.Struct, Any]] = {}
-        self.load("offsets", "float32", *variants("offsets", "float32"))
+        driver.load(self.image(*PROBE))
 
     def image(self, kernel: str, dtype: str, variant: Variant) -> Any:
         from . import build  # its imports would slow that of the package

@@ -41,6 +41,7 @@ SINGLE = (
     *(Variant(items, 5, True) for items in (25, 33)),
 )
 DOUBLE = (*(Variant(17, level) for level in range(6)), Variant(11, 5, True))  # each number takes two registers
+PROBE = ("probe", "float32", SINGLE[0])  # an empty kernel, which shows quickly whether a GPU can run any
 
 
 def variants(kernel: str, dtype: str) -> tuple[Variant, ...]:
