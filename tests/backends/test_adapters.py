@@ -50,7 +50,7 @@ def test_portable_code_takes_over_if_a_kernel_cannot_be_built(cupy, monkeypatch)
     def fail(*arguments, **options):
         raise OSError("libnvvm.so is missing")
 
-    monkeypatch.setattr(adapters.Card, "load", fail)
+    monkeypatch.setattr(adapters.Card, "image", fail)
     monkeypatch.setattr(adapters, "_card", functools.cache(adapters._card.__wrapped__))
     x = cupy.asarray([[1.0, 0], [-1, -1]])
     with pytest.warns(RuntimeWarning, match="portable code.*libnvvm.so is missing"):

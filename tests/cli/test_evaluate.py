@@ -35,9 +35,10 @@ def test_a_table_with_its_labels(maxsep):
 
 
 @pytest.fixture
-def xlsa17(data_folder):
+def xlsa17(data_folder, tmp_path, monkeypatch):
     """The real splits of AWA2, with features made from its attributes."""
     io = need("scipy.io")
+    monkeypatch.chdir(tmp_path)
     splits, rng = io.loadmat(shutil.copy(data_folder / "xlsa17/AWA2/att_splits.mat", ".")), np.random.default_rng(0)
     y = np.zeros(37_322, np.uint8)
     for name, classes in {"train_loc": (0, 27), "val_loc": (27, 40), "test_unseen_loc": (40, 50)}.items():
