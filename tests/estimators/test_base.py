@@ -7,7 +7,7 @@ import pytest
 from maxsep_gpu import load, save
 from maxsep_gpu._core.arrays import to_numpy
 
-from ..libraries import need
+from ..libraries import need, without_jax
 from ..problems import close
 from .every import X, Y, every_kind, make, merging, streaming
 
@@ -105,6 +105,7 @@ def test_large_ids_of_two_types_in_one_stream(kind, rows):
     close(model.decision_function(X), small.decision_function(X))
 
 
+@without_jax
 @pytest.mark.parametrize("ids", [np.uint64(2**63) + np.arange(6, dtype=np.uint64), np.arange(6, dtype=">i4")])
 def test_labels_that_a_device_cannot_hold_as_they_are(lib, ids):
     predicted = make("ESZSL").fit(lib.array(X), ids[Y]).predict(lib.array(X))

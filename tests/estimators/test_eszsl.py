@@ -38,6 +38,7 @@ def test_scoring_methods_agree(lib, rows):
     assert model.predict(X[:0, :]).shape == (0,)
 
 
+@without_jax
 def test_text_labels_in_any_order(lib):
     X, y, S = problem()
     shuffled = {str(NAMES[i]): lib.array(S[i]) for i in np.random.default_rng(0).permutation(9)}

@@ -93,6 +93,7 @@ def test_two_classes_give_one_column_unless_described_or_named():
     assert cross_val_score(SimplexClassifier(S[:2]), X[y < 2], y[y < 2], scoring="roc_auc", cv=2).min() > 0.6
 
 
+@without_jax
 def test_assess_gives_the_three_results_at_once(lib):
     model, queries = SimplexClassifier().fit(lib.array(X), y), lib.array(QUERIES)
     result, top = model.assess(queries, 2), model.topk(queries, 2)

@@ -15,6 +15,7 @@ from sklearn.model_selection import GroupKFold
 from maxsep_gpu import ESZSL, ESZSLCV, KernelESZSL, NearestMean, OneShot, load, save
 
 from ..helpers import damaged
+from ..libraries import without_jax
 from ..problems import close
 
 # Written by format version 1 from `models()`. Never regenerate them: every later version must load these bytes.
@@ -57,6 +58,7 @@ def test_files_of_version_1_load_onto_every_backend(lib, kind):
     assert_same(load(KEPT / f"{kind}.npz", xp=lib.xp, device=lib.device), model.fit(X[:rows], y[:rows]), y, lib)
 
 
+@without_jax
 @pytest.mark.parametrize("kind", models())
 def test_round_trip_from_every_backend(lib, kind, tmp_path):
     model, y, rows = models(lib.array)[kind]

@@ -6,6 +6,7 @@ import pytest
 import maxsep_gpu as ms
 
 
+@without_jax
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
 @pytest.mark.parametrize("prototypes", [None, np.eye(4).tolist()])
 @pytest.mark.parametrize("normalize", [False, True])

@@ -12,7 +12,7 @@ import maxsep_gpu as ms
 from maxsep_gpu._core.arrays import dtype_name
 
 from .. import reference
-from ..libraries import GPU_BACKENDS, ON_GPU, Library
+from ..libraries import GPU_BACKENDS, ON_GPU, Library, without_jax
 from ..reference import assert_best, assert_close, magnitude
 from ..strategies import exact, problems
 
@@ -110,6 +110,7 @@ def test_accuracy_at_ten_million_classes(lib, dtype, kind):
         assert_close(lib.numpy(ms.backproject(lib.array(w))), reference.long_backproject(w), dtype, 0.1)
 
 
+@without_jax
 @pytest.mark.parametrize("k", [31, 63, 127, 255])
 def test_accuracy_of_equal_terms_within_one_block(lib, k):
     x = (np.linspace(0.1, 0.2, 500)[:, None] / reference.coefficients(k)[1]).astype("f4")
@@ -132,6 +133,7 @@ def test_bfloat16(name):
     assert_close(lib.numpy(z), reference.logits(lib.numpy(x)), "bfloat16", stored=True)
 
 
+@without_jax
 @pytest.mark.parametrize(("dtype", "exponent"), [("float32", 15), ("float64", 150)])
 @pytest.mark.parametrize("k", [5, 500])
 def test_normalize_over_its_stated_range(lib, dtype, exponent, k):

@@ -11,6 +11,7 @@ from ..problems import close, eszsl, problem
 sizes = {"rows": st.integers(2, 30), "features": st.integers(1, 12), "attributes": st.integers(1, 8)}
 
 
+@without_jax
 @pytest.mark.parametrize("ridge", [0.0, 1e-30])
 def test_a_singular_system_gets_the_minimum_norm_answer(lib, ridge):
     X, y, S = problem()

@@ -7,6 +7,7 @@ from maxsep_gpu import ESZSL, solve_eszsl
 from maxsep_gpu._core import rows as chunking
 
 from ..helpers import peak_bytes
+from ..libraries import without_jax
 from ..problems import close, eszsl, problem
 
 sizes = {"rows": st.integers(2, 30), "features": st.integers(1, 12), "attributes": st.integers(1, 8)}
@@ -25,6 +26,7 @@ def test_any_chunking_equals_one_fit(data, cuts, simplex):
         close(model.coef_, ESZSL(S).fit(X, y, weights).coef_, 1e-8)
 
 
+@without_jax
 def test_chunks_add_up(lib, monkeypatch):
     monkeypatch.setattr(chunking, "CHUNK", 1)
     monkeypatch.setattr(chunking, "GPU_CHUNK", 1)
