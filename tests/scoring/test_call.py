@@ -5,6 +5,8 @@ import pytest
 
 import maxsep_gpu as ms
 
+from ..libraries import without_jax
+
 
 @without_jax
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
