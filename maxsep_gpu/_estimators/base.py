@@ -40,6 +40,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     savable: ClassVar[bool] = True
     seen_classes_: np.ndarray
     n_features_in_: int
+    encoder_: str  # only if someone sets it, as `maxsep fit` does: the name of the text encoder that made the rows
     _candidates: Signatures
 
     @property
@@ -84,6 +85,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             del parameters["random_state"]
         candidates, names = self._candidates, self._columns().names
         facts = {"parameters": parameters, "features": self.n_features_in_, "numbered": candidates.numbered}
+        if hasattr(self, "encoder_"):
+            facts["encoder"] = self.encoder_
         arrays = {
             "classes": candidates.labels,
             "seen": self.seen_classes_,
@@ -107,6 +110,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             model.set_params(signatures=vectors if model._candidates.numbered else by_label)
         names = stored.labels("feature_names", "d").astype(object) if "feature_names" in stored else None
         model._record_columns(Columns(stored.facts["features"], names))
+        if "encoder" in stored.facts:
+            model.encoder_ = str(stored.facts["encoder"])
         model._restore_state(stored)
         return model
 

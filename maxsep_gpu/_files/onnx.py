@@ -55,6 +55,7 @@ def export_onnx(model: Any, path: str | os.PathLike) -> None:
         logits = graph.op("Mul", graph.cast(scores, np.float32), np.float32(model.build_scorer().sharpness))
         graph.output("probabilities", graph.op("Softmax", logits, axis=1), np.float32, labels.size)
     metadata = {"classes": labels.tolist(), "feature_names": getattr(model, "feature_names_in_", np.empty(0)).tolist()}
+    metadata["encoder"] = getattr(model, "encoder_", "")
     contents = graph.serialise(type(model).__name__, model.n_features_in_, metadata)
     with replacing(Path(path)) as file:
         file.write(contents)
@@ -86,7 +87,7 @@ class Graph:
         self.nodes.append(self.helper.make_node("Identity", [value], [name]))
         self.outputs.append(self.helper.make_tensor_value_info(name, self._type(dtype), ["rows", *columns]))
 
-    def serialise(self, name: str, features: int, metadata: dict[str, list[Any]]) -> bytes:
+    def serialise(self, name: str, features: int, metadata: dict[str, Any]) -> bytes:
         if (size := sum(array.nbytes for array in self.constants.values())) > LARGEST_FILE:
             raise ValueError(
                 f"the model's arrays take {size / 1e9:.1f} GB, but an ONNX file holds at most 2.1 GB; "

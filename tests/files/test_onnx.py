@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.exceptions import NotFittedError
 
-from maxsep_gpu import ESZSL, ESZSLCV, KernelESZSL, NearestMean, OneShot, SimplexClassifier, export_onnx
+from maxsep_gpu import ESZSL, ESZSLCV, KernelESZSL, NearestMean, OneShot, SimplexClassifier, export_onnx, load, save
 
 from ..libraries import need
 from ..problems import close, problem
@@ -96,3 +96,12 @@ def test_what_cannot_be_exported_leaves_no_file(run, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="ONNX file holds at most"):
         run(SimplexClassifier().fit(X, y), X)
     assert not any(tmp_path.iterdir())
+
+
+def test_the_encoder_is_kept_by_files_and_graphs(tmp_path):
+    model = SimplexClassifier().fit([[1, 0], [0, 1]], ["east", "north"])
+    model.encoder_ = "an/encoder"
+    save(model, tmp_path / "model.npz")
+    export_onnx(load(tmp_path / "model.npz"), tmp_path / "model.onnx")
+    session = need("onnxruntime").InferenceSession(tmp_path / "model.onnx")
+    assert json.loads(session.get_modelmeta().custom_metadata_map["encoder"]) == "an/encoder"
