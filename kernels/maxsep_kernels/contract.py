@@ -81,6 +81,13 @@ class Gradient(NamedTuple):
     copies: int
 
 
+class Terms(NamedTuple):
+    """Each entry of x becomes exp(min(x - its row's term - its column's term, 0)), in place."""
+
+    rows: Reals
+    columns: Reals
+
+
 KERNELS: dict[str, tuple[Any, ...]] = {
     "totals": (Scan,),
     "offsets": (Scan, Best),
@@ -91,8 +98,12 @@ KERNELS: dict[str, tuple[Any, ...]] = {
     "loss": (Scan, Loss),
     "finish": (Scan, Loss),
     "gradient": (Scan, Loss, Gradient),
+    "gaussian": (Scan, Terms),
 }
-MERGES = ("offsets", "finish")  # these work a row at a time on chunks' records, and exist for the compute types alone
+MERGES = ("offsets", "finish")  # these work a row at a time on chunks' records
+WITHOUT_SCAN = (*MERGES, "gaussian")  # these are the same for rows of any length, and exist for the compute types alone
+# Below this, `gaussian` gives 0. A little lower the result would be subnormal, which slows the product that reads it.
+LOWEST_EXPONENT = {"float32": -87.0, "float64": -708.0}
 LONGEST_MERGE = 128  # a longer top-k list makes splitting a row cost more than it saves
 
 

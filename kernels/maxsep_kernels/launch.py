@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any, Protocol, TypeAlias
 
-from .contract import LONGEST_MERGE, PARTS, REAL, STATE, SUMS, Best, Gradient, Loss, Output, Processor, Scan
+from .contract import LONGEST_MERGE, PARTS, REAL, STATE, SUMS, Best, Gradient, Loss, Output, Processor, Scan, Terms
 
 Array: TypeAlias = Any
 
@@ -115,6 +115,16 @@ class Launcher:
             if copies is not None:
                 dbias += copies.sum(0)
         return dx, dbias
+
+    def gaussian(self, products: Array, row_terms: Array, column_terms: Array) -> Array:
+        """Overwrite `products`, or a packed copy if it is strided, as `Terms` says."""
+        memory, (rows, width), pointer = self.memory, products.shape, self.memory.pointer
+        x = products if memory.is_packed(products) else memory.pack(products)
+        row_terms, column_terms = self._packed(row_terms), self._packed(column_terms)
+        if rows and width:
+            scan = Scan(pointer(x), rows, width, width, width, 1, 0, 1.0, 0, 0)
+            self.processor.run("gaussian", self.dtype, scan, Terms(pointer(row_terms), pointer(column_terms)))
+        return x
 
     def _transform(self, kernel: str, x: Array, width: int, k: int) -> Array:
         out = self.memory.empty((x.shape[0], width), self.dtype)

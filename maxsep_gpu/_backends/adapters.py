@@ -109,6 +109,9 @@ def has_kernels(number: int) -> bool:
 
 
 NUMPY_KERNELS = Kernels(NumpyMemory(), Cpu())
+# For a short pass between two matrix products. OpenBLAS's threads spin meanwhile, and a thread for each core would wait
+# for them more than it gains.
+NUMPY_KERNELS_BESIDE_BLAS = Kernels(NumpyMemory(), Cpu(lambda: max(1, threads.count() // 2)))
 
 
 @functools.cache

@@ -6,7 +6,7 @@ from maxsep_kernels.launch import Launcher, Memory
 from .._core.arrays import Array, dtype_name, namespace
 from .._core.checks import NEVER_ALL, require_memory
 from . import portable
-from .interface import Finite, ScoreOptions, Target
+from .interface import READY_LOGITS, Finite, ScoreOptions, Target
 
 SORT_BAND = 2**23  # logits that are sorted at a time, for lists longer than a kernel holds
 
@@ -42,6 +42,9 @@ class Kernels:
     def cross_entropy(self, x: Array, options: ScoreOptions, target: Target) -> tuple[Array, Array]:
         losses, shares, _ = self.launcher(x, options).loss(x, *target.kernel_arguments, keep=False)
         return losses, shares
+
+    def gaussian(self, products: Array, row_terms: Array, column_terms: Array) -> Array:
+        return self.launcher(products, READY_LOGITS).gaussian(products, row_terms, column_terms)
 
     def _flag(self, check: bool) -> tuple[Array | None, Finite]:
         """The flag that a kernel sets at a row that is not finite, and the result that reads it."""

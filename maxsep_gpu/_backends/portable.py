@@ -14,7 +14,20 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._core.arrays import Array, DType, Namespace, cast, compute_dtype, device, is_cupy, is_torch, namespace
+from maxsep_kernels.contract import LOWEST_EXPONENT
+
+from .._core.arrays import (
+    Array,
+    DType,
+    Namespace,
+    cast,
+    compute_dtype,
+    device,
+    dtype_name,
+    is_cupy,
+    is_torch,
+    namespace,
+)
 from .._core.checks import refuse_cupy_capture
 from .interface import Finite, ScoreOptions, Target
 
@@ -177,3 +190,11 @@ def cross_entropy(x: Array, options: ScoreOptions, target: Target) -> tuple[Arra
 
     ignored, zero = target.labels == target.ignore_index, xp.zeros_like(losses)
     return xp.where(ignored, zero, xp.where(known, losses, zero + math.nan)), xp.where(ignored, zero, shares)
+
+
+@ignoring_float_errors
+def gaussian(products: Array, row_terms: Array, column_terms: Array) -> Array:
+    xp = namespace(products)
+    exponents = products - row_terms[:, None] - column_terms
+    values = xp.exp(xp.where(exponents > 0, 0.0, exponents))
+    return xp.where(exponents < LOWEST_EXPONENT[dtype_name(products.dtype)], 0.0, values)

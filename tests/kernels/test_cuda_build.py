@@ -20,7 +20,7 @@ KERNELS = [
     (kernel, dtype)
     for kernel in contract.KERNELS
     for dtype in DTYPES
-    if kernel not in contract.MERGES or contract.REAL[dtype] == dtype
+    if kernel not in contract.WITHOUT_SCAN or contract.REAL[dtype] == dtype
 ]
 
 

@@ -7,12 +7,16 @@ from typing import Any
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from ..contract import LOWEST_EXPONENT
 from .sizes import LANES
 from .vector import FLAGS, constant
 
 FORMATS = {32: (23, 127), 64: (52, 1023)}  # For each float width, the mantissa's bits and the exponent's bias.
 EXP_TERMS, LOG_TERMS = {32: 7, 64: 13}, {32: 5, 64: 10}  # Series terms that reach rounding error.
-CUTOFF = {32: -64.0, 64: -600.0}  # Below this exp returns 0, so that no later product is a slow subnormal.
+CUTOFF = {
+    "float32": -64.0,
+    "float64": -600.0,
+}  # Below this exp returns 0, so that no later product is a slow subnormal.
 LN2_HIGH = 0.693359375  # The leading bits of ln(2): few enough that the product with n is exact.
 LN2_LOW = -2.1219444005469058277e-4
 
@@ -30,24 +34,27 @@ def _polynomial(builder: Any, x: Any, coefficients: Sequence[float]) -> Any:
     return total
 
 
-@intrinsic
-def exp(_: Any, value: Any) -> Any:
-    """exp(x) for x <= 0, as 2^n exp(r) with x = n ln(2) + r. NaN stays NaN."""
-    width = value.dtype.bitwidth
-    mantissa, bias = FORMATS[width]
+def _exponential(cutoffs: dict[str, float]) -> Any:
+    """Build exp(x) for x <= 0, as 2^n exp(r) with x = n ln(2) + r. It is 0 below the cutoff, and NaN stays NaN."""
 
-    def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        x, real, integer = args[0], args[0].type.element, ir.IntType(width)
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        dtype = signature.return_type.dtype
+        x, real, integer = args[0], args[0].type.element, ir.IntType(dtype.bitwidth)
+        mantissa, bias = FORMATS[dtype.bitwidth]
         magic = 1.5 * 2**mantissa + bias  # Adding this rounds, and leaves n + bias in the lowest bits.
         rounded = _fma(builder, x, 1 / math.log(2), magic)
         n = builder.fsub(rounded, constant(real, magic))
         r = _fma(builder, n, -LN2_LOW, _fma(builder, n, -LN2_HIGH, x))
-        series = _polynomial(builder, r, [1 / math.factorial(i) for i in range(EXP_TERMS[width])])
+        series = _polynomial(builder, r, [1 / math.factorial(i) for i in range(EXP_TERMS[dtype.bitwidth])])
         power = builder.shl(builder.bitcast(rounded, ir.VectorType(integer, LANES)), constant(integer, mantissa))
         result = builder.fmul(series, builder.bitcast(power, x.type))
-        return builder.select(builder.fcmp_ordered("<", x, constant(real, CUTOFF[width])), constant(real, 0.0), result)
+        below = builder.fcmp_ordered("<", x, constant(real, cutoffs[dtype.name]))
+        return builder.select(below, constant(real, 0.0), result)
 
-    return value(value), codegen
+    return intrinsic(lambda _, value: (value(value), codegen))
+
+
+exp, normal_exp = _exponential(CUTOFF), _exponential(LOWEST_EXPONENT)
 
 
 @intrinsic

@@ -43,7 +43,8 @@ class Cpu:
         return self._tasks(scan) if scan.chunks == 1 else scan.rows
 
     def run(self, kernel: str, dtype: str, scan: contract.Scan, *rest: tuple[Any, ...]) -> None:
-        call, pack, _ = load(kernel, dtype, scan.chunks == 1 and scan.classes <= MAX_SHORT_ROW)
+        short = scan.chunks == 1 and scan.classes <= MAX_SHORT_ROW and kernel not in contract.WITHOUT_SCAN
+        call, pack, _ = load(kernel, dtype, short)
         arguments = pack(*sum(rest, scan))
         items, tasks = (scan.rows, 1) if kernel in contract.MERGES else (scan.rows * scan.chunks, self._tasks(scan))
         if tasks == 1:
@@ -72,10 +73,10 @@ def load(name: str, dtype: str, short: bool) -> Kernel:
     """Compile a kernel, for short rows or for long ones, or read it from the disk cache."""
     from numba import types
 
-    from . import losses, scan, selection, short_rows
+    from . import gaussian, losses, scan, selection, short_rows
     from .cache import compile_cached
 
-    modules = (short_rows,) if short else (scan, selection, losses)
+    modules = (short_rows,) if short else (scan, selection, losses, gaussian)
     function = next(getattr(module, name) for module in modules if hasattr(module, name))
     arguments = types.CPointer(types.Tuple(contract.signature(name, dtype, types)))
     signature = types.void(arguments, *[types.int64] * 3)

@@ -22,9 +22,7 @@ import numpy as np
 
 from .. import contract
 from ..sources import fingerprint
-from .sizes import OLDEST, PROBE, Layout, Variant, register_limit
-
-CONSTANT = "maxsep_variant"  # the function that kernels call for their constants, and that the linker supplies
+from .sizes import CONSTANT, OLDEST, PROBE, Layout, Variant, register_limit
 
 _compiling = threading.Lock()
 
@@ -60,11 +58,12 @@ def lto_ir(kernel: str, dtype: str) -> bytes:
     """What all variants of a kernel are linked from."""
     from numba import types
 
-    from . import losses, merges, scan, selection
+    from . import gaussian, losses, merges, scan, selection
 
     if kernel == PROBE[0]:
         return _compile(_do_nothing, (), device=False, abi="numba")
-    function = next(getattr(module, kernel) for module in (scan, selection, losses, merges) if hasattr(module, kernel))
+    modules = (scan, selection, losses, merges, gaussian)
+    function = next(getattr(module, kernel) for module in modules if hasattr(module, kernel))
     layout = types.NamedUniTuple(types.int64, len(Layout._fields), Layout)
     signature = (*contract.signature(kernel, dtype, types), layout)
     return _compile(function, signature, device=False, abi="numba")

@@ -8,8 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..scalars import computed
-from .build import CONSTANT
-from .sizes import VECTOR
+from .sizes import CONSTANT, VECTOR
 
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 F32, VOID, BYTES = ir.FloatType(), ir.VoidType(), types.CPointer(types.uint8)

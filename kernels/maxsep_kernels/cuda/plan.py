@@ -4,7 +4,7 @@ import functools
 from typing import NamedTuple
 
 from .. import contract
-from .sizes import MERGE_THREADS, PAD_BITS, VECTOR, WARP, Layout, Variant, variants
+from .sizes import FLAT_ITEMS, FLAT_THREADS, MERGE_THREADS, PAD_BITS, VECTOR, WARP, Layout, Variant, variants
 
 BYTES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
 SHARED_LIMIT = 48 * 1024  # bytes of shared memory that a block may have without asking
@@ -13,6 +13,7 @@ BATCH = 2**15  # the most bytes of short rows in a block: they share its coeffic
 BLOCKS = 32  # a multiprocessor should get this many before blocks take several tiles
 TILE_COST = 10  # the instructions that every tile needs, in those of an item
 FEW_BLOCKS = 8  # a multiprocessor with fewer than these needs a deeper pipeline in each
+NO_LAYOUT = Layout(*[0] * len(Layout._fields))  # for the kernels that have no tiles
 
 
 class Options(NamedTuple):
@@ -39,7 +40,10 @@ def plan(kernel: str, dtype: str, shape: tuple[int, ...], options: Options, mult
     rows, width, classes, chunk, chunks = shape
     if kernel in contract.MERGES:
         threads = min(MERGE_THREADS, _round_up(chunks, WARP))
-        return Plan(variants(kernel, dtype)[0], rows, threads, 8 * WARP, Layout(*[0] * len(Layout._fields)))
+        return Plan(variants(kernel, dtype)[0], rows, threads, 8 * WARP, NO_LAYOUT)
+    if kernel == "gaussian":
+        blocks = -(-rows * width // (FLAT_THREADS * FLAT_ITEMS))
+        return Plan(variants(kernel, dtype)[0], blocks, FLAT_THREADS, 0, NO_LAYOUT)
 
     variant = _fit(variants(kernel, dtype), chunk, chunks > 1)
     height, tile, size, real = WARP >> variant.level, WARP * variant.items, BYTES[dtype], BYTES[contract.REAL[dtype]]

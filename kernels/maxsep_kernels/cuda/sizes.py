@@ -2,14 +2,18 @@
 
 from typing import NamedTuple
 
-from ..contract import MERGES
+from ..contract import MERGES, WITHOUT_SCAN
 
 OLDEST = (7, 5)  # the compute capability that all kernels are compiled for
 WARP = 32
 VECTOR = 16  # bytes in the widest load and store
 MOST_ITEMS = 33
 MERGE_THREADS = 512  # the most in a block that merges the chunks of a row
+FLAT_THREADS, FLAT_ITEMS = 256, 8  # a block of `gaussian`, and a thread's entries: loads enough to cover their latency
 REGISTER_LIMITS = (64, 80, 96, 128, 168)  # the most that leave room for 32, 24, 20, 16 and 12 warps
+CONSTANT = (
+    "maxsep_variant"  # the function that kernels call for their variant's constants, and that the linker supplies
+)
 PAD_BITS = 20  # fixed-point bits of `Layout.pad_in` and `pad_out`, enough to divide any vector number in a tile exactly
 
 
@@ -46,7 +50,7 @@ PROBE = ("probe", "float32", SINGLE[0])  # an empty kernel, which shows quickly 
 
 def variants(kernel: str, dtype: str) -> tuple[Variant, ...]:
     every = DOUBLE if dtype == "float64" else SINGLE
-    if kernel in MERGES:  # these have no tiles
+    if kernel in WITHOUT_SCAN:  # these have no tiles
         return every[-1:]
     return tuple(variant for variant in every if variant.long or kernel != "totals")
 
@@ -55,6 +59,8 @@ def register_limit(kernel: str, dtype: str, variant: Variant) -> int:
     """Left alone, the assembler either spills, or takes so many registers that few warps fit on a multiprocessor."""
     if kernel in MERGES:
         return 2**16 // MERGE_THREADS
+    if kernel == "gaussian":
+        return REGISTER_LIMITS[0]
     items, words = variant.items, 2 if dtype == "float64" else 1
     if variant.long:
         needed = words * (3 * items + 25 if kernel == "gradient" else items + 60)
