@@ -47,13 +47,14 @@ class Launcher:
         self.memory, self.processor, self.dtype, self.real = memory, processor, dtype, REAL[dtype]
         self.radius, self.normalize, self.bias, self.simplex = radius, normalize, self._packed(bias), simplex
 
-    def project(self, x: Array) -> Array:
+    def project(self, x: Array, out: Array | None = None) -> Array:
+        """`out`, here and in `backproject`, is a packed array that shares no memory with the input."""
         k = x.shape[1]
-        return self._transform("project", x, k + 1, k)
+        return self._transform("project", x, k + 1, k, out)
 
-    def backproject(self, w: Array) -> Array:
+    def backproject(self, w: Array, out: Array | None = None) -> Array:
         k = w.shape[1] - 1
-        return self._transform("backproject", w, k, k)
+        return self._transform("backproject", w, k, k, out)
 
     def predict(self, x: Array, flag: Array | None) -> Array:
         indices = self.memory.empty((x.shape[0],), "int64")
@@ -126,8 +127,8 @@ class Launcher:
             self.processor.run("gaussian", self.dtype, scan, Terms(pointer(row_terms), pointer(column_terms)))
         return x
 
-    def _transform(self, kernel: str, x: Array, width: int, k: int) -> Array:
-        out = self.memory.empty((x.shape[0], width), self.dtype)
+    def _transform(self, kernel: str, x: Array, width: int, k: int, out: Array | None) -> Array:
+        out = self.memory.empty((x.shape[0], width), self.dtype) if out is None else out
         for block, (values,) in self._blocks(x, out):
             scan, _sums = self._scan(block, survey=True, k=k)
             self.processor.run(kernel, self.dtype, scan, Output(values))

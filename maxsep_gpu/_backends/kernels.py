@@ -19,12 +19,13 @@ class Kernels:
         radius, normalize, bias, simplex = options
         return Launcher(self.memory, self.processor, dtype_name(x.dtype), radius, normalize, bias, simplex)
 
-    def project(self, x: Array, options: ScoreOptions) -> Array:
-        require_memory((x.shape[0], options.n_logits(x)), x.itemsize, x, NEVER_ALL)
-        return self.launcher(x, options).project(x)
+    def project(self, x: Array, options: ScoreOptions, out: Array | None = None) -> Array:
+        if out is None:
+            require_memory((x.shape[0], options.n_logits(x)), x.itemsize, x, NEVER_ALL)
+        return self.launcher(x, options).project(x, out)
 
-    def backproject(self, w: Array, radius: float) -> Array:
-        return self.launcher(w, ScoreOptions(radius)).backproject(w)
+    def backproject(self, w: Array, radius: float, out: Array | None = None) -> Array:
+        return self.launcher(w, ScoreOptions(radius)).backproject(w, out)
 
     def predict(self, x: Array, options: ScoreOptions, check: bool) -> tuple[Array, Finite]:
         flag, finite = self._flag(check)

@@ -1,5 +1,6 @@
 """The public scoring functions. Each validates, picks a backend, and restores the leading axes."""
 
+from functools import partial
 from typing import Literal, NamedTuple
 
 from .._backends import dispatch
@@ -10,6 +11,7 @@ from .arguments import as_rows, restore_axes
 from .call import Call
 from .context import call_context
 from .lazy_loss import lazy_cross_entropy
+from .out import as_out, require_writable_library, write
 from .targets import as_target
 
 
@@ -34,6 +36,7 @@ def project(
     radius: float = 1.0,
     normalize: bool = False,
     bias: Array | None = None,
+    out: Array | None = None,
 ) -> Array:
     """The logits `radius * <x, prototype> + bias`.
 
@@ -43,9 +46,11 @@ def project(
         radius: a positive factor.
         normalize: score by cosine instead of inner product. A zero row scores 0.
         bias: (C,), with -inf for classes that are not active.
+        out: a NumPy, CuPy or torch array to write the result to, of its shape and type and on its device. It may not
+            overlap another argument, and nothing may require a gradient.
 
     Returns:
-        (..., C), in the float type of x.
+        (..., C), in the float type of x; `out` itself if that is given.
 
     Examples:
         >>> import maxsep_gpu as ms
@@ -53,15 +58,25 @@ def project(
         [0.1, -0.05, -0.05]
     """
     x = as_array(x, "x")
+    if out is not None:
+        require_writable_library(x, "x")
     if is_dask(x):
         return dask_blocks.score(project, x, prototypes=prototypes, radius=radius, normalize=normalize, bias=bias)
     with call_context(x):
         call = Call(x, prototypes, radius, normalize, bias)
-        return restore_axes(call.scoring().project(call.rows, call.options), x)
+        scoring = call.scoring()
+        if out is None:
+            return restore_axes(scoring.project(call.rows, call.options), x)
+        inputs = {"x": x, "prototypes": next(iter(call.prototypes.arrays), None), "bias": call.options.bias}
+        target = as_out(out, (*x.shape[:-1], call.prototypes.n_classes), call.rows.dtype, inputs)
+        write(target, scoring, partial(scoring.project, call.rows, call.options))
+        return out
 
 
-def backproject(w: Array, *, radius: float = 1.0) -> Array:
+def backproject(w: Array, *, radius: float = 1.0, out: Array | None = None) -> Array:
     """`radius * w @ prototypes(k)` without the matrix: the adjoint of `project`, from (..., k+1) to (..., k).
+
+    `out` is an array to write the result to, as in `project`.
 
     Examples:
         >>> import maxsep_gpu as ms
@@ -69,11 +84,18 @@ def backproject(w: Array, *, radius: float = 1.0) -> Array:
         [-0.5, 0.866]
     """
     w = as_array(w, "w")
+    if out is not None:
+        require_writable_library(w, "w")
     if is_dask(w):
         return dask_blocks.score(backproject, w, radius=radius)
     with call_context(w):
-        rows = as_rows(w, "w", least=2)
-        return restore_axes(dispatch.backend(rows).backproject(rows, positive(radius, "radius")), w)
+        rows, radius = as_rows(w, "w", least=2), positive(radius, "radius")
+        backend = dispatch.backend(rows)
+        if out is None:
+            return restore_axes(backend.backproject(rows, radius), w)
+        target = as_out(out, (*w.shape[:-1], w.shape[-1] - 1), rows.dtype, {"w": w})
+        write(target, backend, partial(backend.backproject, rows, radius))
+        return out
 
 
 def predict(
