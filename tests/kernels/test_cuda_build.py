@@ -13,6 +13,7 @@ from maxsep_kernels.cuda.sizes import PROBE, Layout, variants
 from ..helpers import damaged
 from ..libraries import need
 from ..rig.compiler import compiled
+from .test_cpu_processes import python
 from .test_launch import DTYPES
 
 pytestmark = pytest.mark.slow
@@ -67,6 +68,17 @@ class TestCache:
         (tmp_path / "a file").touch()
         monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "a file"))
         assert build.cubin(*PROBE, (8, 0)).startswith(b"\x7fELF")
+
+    def test_only_a_process_that_compiles_says_so_and_only_once(self, tmp_path):
+        code = """
+            import sys
+            from maxsep_kernels.cuda import build
+            sys.stderr = sys.stdout
+            build.cubin(*build.PROBE, (8, 0)), build.cubin(*build.PROBE, (9, 0))
+        """
+        first, second = (python(code, PYTHONWARNINGS="ignore") for _ in range(2))
+        assert re.fullmatch(rf"maxsep_gpu is compiling .* happens once: .* {tmp_path / 'maxsep_gpu'}", first)
+        assert second == ""
 
     @pytest.mark.parametrize(("where", "flip"), [(0, 0), (0.5, 0), (0.5, 1)])
     def test_a_damaged_file_is_rebuilt(self, links, tmp_path, where, flip):

@@ -8,6 +8,7 @@ import functools
 import hashlib
 import importlib
 import importlib.metadata
+import logging
 import os
 import re
 import tempfile
@@ -117,6 +118,7 @@ def cubin(kernel: str, dtype: str, variant: Variant, capability: tuple[int, int]
         stored = path.read_bytes()
         if stored == _with_checksum(image := stored[: -hashlib.sha256().digest_size]):
             return image
+    _announce(path.parent)
     image = link(kernel, dtype, variant, capability)[0]
     with suppress(OSError):  # without a place to write, every process compiles
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -124,6 +126,15 @@ def cubin(kernel: str, dtype: str, variant: Variant, capability: tuple[int, int]
             Path(folder, path.name).write_bytes(_with_checksum(image))
             Path(folder, path.name).replace(path)
     return image
+
+
+@functools.cache
+def _announce(folder: Path) -> None:
+    """Say once why a call is slow. A program that has not configured logging prints this on stderr."""
+    logging.getLogger("maxsep_gpu").warning(
+        "maxsep_gpu is compiling CUDA kernels, which takes some seconds each. This happens once: they are kept in %s",
+        folder,
+    )
 
 
 def _with_checksum(image: bytes) -> bytes:
