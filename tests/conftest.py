@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-from .libraries import CPU_BACKENDS, GPU_BACKENDS, ON_LANE, WITH_CUPY, Library
-from .rig import lane as cupy_lane
+from .libraries import CPU_BACKENDS, GPU_BACKENDS, SIMULATED, WITH_CUPY, Library
+from .rig import simulator as simulated_gpus
 
 # The first example of a test may compile a kernel, so no deadline can hold.
 relaxed = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
@@ -14,8 +14,8 @@ settings.register_profile("quick", max_examples=25, derandomize=True, **relaxed)
 settings.register_profile("long", max_examples=500, **relaxed)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
-if ON_LANE:
-    cupy_lane.install()
+if SIMULATED:
+    simulated_gpus.install()
 
 # JAX compiles each operation anew for every shape, which makes it the slowest by far.
 LIBRARIES = [pytest.param(name, marks=[pytest.mark.slow] * (name == "jax")) for name in CPU_BACKENDS + GPU_BACKENDS]
@@ -29,9 +29,9 @@ def lib(request):
 
 @pytest.fixture(params=["cupy"])
 def cupy():
-    """The CuPy module, on a real GPU or on the lane. The parameter puts "cupy" in the test's id."""
+    """The CuPy module, on a real GPU or on the simulated GPUs. The parameter puts "cupy" in the test's id."""
     if not WITH_CUPY:
-        pytest.skip("needs a GPU and MAXSEP_TEST_GPU=1, or MAXSEP_TEST_GPU=lane")
+        pytest.skip("needs a GPU and MAXSEP_TEST_GPU=1, or MAXSEP_TEST_GPU=simulated")
     return Library.load("cupy").xp
 
 
@@ -44,11 +44,11 @@ def two_gpus(cupy):
 
 
 @pytest.fixture
-def lane(cupy):
+def simulator(cupy):
     """The controls of the simulated GPUs: see `Machine`. Its counts start from nothing."""
-    if not ON_LANE:
-        pytest.skip("needs a GPU that is simulated: MAXSEP_TEST_GPU=lane")
-    from .rig.lane.machine import machine
+    if not SIMULATED:
+        pytest.skip("needs a GPU that is simulated: MAXSEP_TEST_GPU=simulated")
+    from .rig.simulator.machine import machine
 
     for device in machine.devices:
         device.synchronize()

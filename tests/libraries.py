@@ -10,9 +10,12 @@ import pytest
 
 from maxsep_gpu._core.arrays import device, library, to_numpy
 
-ON_GPU = os.environ.get("MAXSEP_TEST_GPU") == "1"  # a real one
-ON_LANE = os.environ.get("MAXSEP_TEST_GPU") == "lane"  # CuPy on the simulated GPUs of tests/rig/lane
-WITH_CUPY = ON_GPU or ON_LANE
+CHOSEN_GPU = os.environ.get("MAXSEP_TEST_GPU") or "0"
+if CHOSEN_GPU not in ("0", "1", "simulated"):
+    raise pytest.UsageError(f"MAXSEP_TEST_GPU must be 0, 1 or simulated, got {CHOSEN_GPU!r}")
+ON_GPU = CHOSEN_GPU == "1"  # a real one
+SIMULATED = CHOSEN_GPU == "simulated"  # CuPy on the simulated GPUs of tests/rig/simulator
+WITH_CUPY = ON_GPU or SIMULATED
 CPU_BACKENDS = ["numpy", "torch", "jax", "strict"]
 GPU_BACKENDS = ["cupy"] * WITH_CUPY + ["torch-cuda"] * ON_GPU
 MODULES = {"jax": "jax.numpy", "strict": "array_api_strict", "torch-cuda": "torch"}

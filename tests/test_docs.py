@@ -1,7 +1,7 @@
 """The manual's snippets, page by page in an empty folder.
 
 A `python` block runs, and so does each `maxsep` line of an `sh` block. A `text` block right after one is its output.
-A block that names `cupy` or `--device cuda` runs only where there is CuPy: on a GPU, or on the lane.
+A block that names `cupy` or `--device cuda` runs only where there is CuPy: on a GPU, or on the simulated GPUs.
 `py` and `bash` blocks need more than that: several machines, a download or the reader's own data.
 """
 

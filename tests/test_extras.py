@@ -15,8 +15,8 @@ def requirement(extra, prefix):
 
 
 @pytest.mark.parametrize("extra", ["cuda12", "cuda13"])
-def test_a_driver_is_all_that_a_fit_needs(extra, lane):
-    """The extras that we ask of CuPy bring cuBLAS and cuSOLVER, going by the metadata of the lane's wheel."""
+def test_a_driver_is_all_that_a_fit_needs(extra, simulator):
+    """The extras that we ask of CuPy bring cuBLAS and cuSOLVER, going by the metadata of the simulator's CuPy."""
     brought = {
         library
         for name in requirement(extra, "cupy").extras

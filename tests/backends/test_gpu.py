@@ -1,4 +1,4 @@
-"""What needs a GPU: streams, graphs, several devices, and more than 2^32 elements. Most also run on the CuPy lane."""
+"""What needs a GPU: streams, graphs, several devices, and more than 2^32 elements. A simulated one runs most."""
 
 import numpy as np
 import pytest
@@ -7,11 +7,11 @@ import maxsep_gpu as ms
 from maxsep_gpu._backends.dispatch import backend_name
 
 from .. import reference
-from ..libraries import ON_GPU, ON_LANE, WITH_CUPY, Library
+from ..libraries import ON_GPU, SIMULATED, WITH_CUPY, Library
 from ..reference import assert_best, assert_close, magnitude
 
 needs_gpu = pytest.mark.skipif(not ON_GPU, reason="needs a GPU and MAXSEP_TEST_GPU=1")
-needs_cupy = pytest.mark.skipif(not WITH_CUPY, reason="needs a GPU and MAXSEP_TEST_GPU=1, or MAXSEP_TEST_GPU=lane")
+needs_cupy = pytest.mark.skipif(not WITH_CUPY, reason="needs a GPU and MAXSEP_TEST_GPU=1, or MAXSEP_TEST_GPU=simulated")
 GPUS = [pytest.param("cupy", marks=needs_cupy), pytest.param("torch-cuda", marks=needs_gpu)]
 
 
@@ -60,7 +60,7 @@ def test_banking77_from_the_prototypes_to_the_predictions(cupy, banking77):
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16"])
 @pytest.mark.parametrize(("rows", "k"), [(5000, 9), (700, 99), (300, 999), (2500, 7000), (3, 100_000)])
 def test_every_regime(gpu, dtype, rows, k):
-    if ON_LANE and (dtype != "float32" or rows * k > 10**6):
+    if SIMULATED and (dtype != "float32" or rows * k > 10**6):
         pytest.skip("needs a GPU to be quick; tests/kernels runs these kernels on smaller inputs")
     x = np.random.default_rng(k).standard_normal((rows, k)).astype(dtype)
     z = np.array([reference.long_logits(row) for row in x.astype(np.float64)])
@@ -90,7 +90,7 @@ def test_cuda_gradients_equal_the_cpus(rows, k, normalize):
 @pytest.mark.parametrize("k", [99, 100_000])
 def test_a_side_stream_sees_fresh_values_without_a_wait(gpu, k):
     fresh, labels = gpu.array(np.random.default_rng(0).standard_normal((8, k), "f4")), gpu.array(np.arange(8))
-    side = 8 if ON_LANE else 8192  # of a product that keeps a real stream busy; the lane's are late anyway
+    side = 8 if SIMULATED else 8192  # of a product that keeps a real stream busy; simulated ones are late anyway
     x, busy, expected = fresh * 0, gpu.array(np.zeros((side, side), "f4")), unchecked(fresh, labels)
     entered, idle = side_stream(gpu)
     synchronize(gpu)
@@ -108,12 +108,12 @@ def test_a_side_stream_sees_fresh_values_without_a_wait(gpu, k):
 
 
 @pytest.mark.parametrize("k", [99, 100_000])
-def test_unchecked_calls_never_wait(lane, cupy, k):
+def test_unchecked_calls_never_wait(simulator, cupy, k):
     x, labels = cupy.ones((8, k), "f4"), cupy.arange(8)
     unchecked(x, labels)
-    assert (lane.waits, lane.launches) == (0, [])
+    assert (simulator.waits, simulator.launches) == (0, [])
     ms.predict(x)
-    assert lane.waits == 1
+    assert simulator.waits == 1
 
 
 @pytest.mark.parametrize("k", [99, 100_000])

@@ -44,12 +44,12 @@ def test_numpy_never_holds_the_logits():
     assert peak_bytes(lambda: ms.cross_entropy(x, labels, prototypes=w, margin=0.1)) < 500 * 2000 * 8 / 5
 
 
-def test_no_band_waits_for_a_gpu(lane, cupy):
+def test_no_band_waits_for_a_gpu(simulator, cupy):
     x, w, labels, soft = (cupy.asarray(array) for array in (X, W, LABELS, np.full((10, 7), 1 / 7)))
-    lane.waits = 0
+    simulator.waits = 0
     ms.cross_entropy(x, labels, prototypes=w, margin=0.3)
     ms.cross_entropy(x, soft, prototypes=w)
-    assert lane.waits == 0
+    assert simulator.waits == 0
 
 
 @pytest.mark.slow

@@ -40,20 +40,20 @@ def test_a_gpu_gives_the_answers_of_the_cpu(maxsep, cupy, method):
     np.testing.assert_allclose(on_gpu["score"], on_cpu["score"], atol=1e-8)
 
 
-def test_auto_scores_with_the_cuda_kernels(maxsep, cupy, lane):
+def test_auto_scores_with_the_cuda_kernels(maxsep, cupy, simulator):
     np.save("X.npy", X.astype(">f4"))
     maxsep("score X.npy -o out.csv")
-    assert len(lane.launches) > 1
+    assert len(simulator.launches) > 1
     assert ranked("out.csv")[1] == ms.predict(X).astype(str).tolist()
 
 
 @pytest.mark.parametrize("spare", [0, 1024], ids=["full at the start", "full midway"])
 @pytest.mark.parametrize("line", ["score X.npy -o out.npz", "fit table.csv --label animal --method eszsl -o out.npz"])
-def test_auto_falls_back_from_a_full_gpu(maxsep, cupy, lane, spare, line):
+def test_auto_falls_back_from_a_full_gpu(maxsep, cupy, simulator, spare, line):
     maxsep(f"{line} --device cpu")
     report, expected = maxsep.said, dict(np.load("out.npz"))
     os.remove("out.npz")
-    with lane.full(0, spare=spare):
+    with simulator.full(0, spare=spare):
         maxsep(f"{line} --device cuda", fails="the GPU is out of memory; free some, or pass --device cpu")
         maxsep(line)
     assert maxsep.said == "warning: the GPU is out of memory, so this runs on the CPU\n" + report

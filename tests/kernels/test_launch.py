@@ -29,12 +29,12 @@ SHAPES = {
         *[(2, 600, chunk) for chunk in (7, 256, 300, 600)],  # split; the last chunk may hold the last class alone
     ],
     "cuda": [
-        *[(rows, k, None) for rows, k in [(1, 1), (33, 9), (300, 10), (35, 16), (33, 24), (3, 32)]],  # a row a lane
-        *[(rows, k, None) for rows, k in [(17, 33), (83, 99), (5, 127), (5, 256), (3, 399)]],  # 2 to 16 lanes a row
+        *[(rows, k, None) for rows, k in [(1, 1), (33, 9), (300, 10), (35, 16), (33, 24), (3, 32)]],  # a row a thread
+        *[(rows, k, None) for rows, k in [(17, 33), (83, 99), (5, 127), (5, 256), (3, 399)]],  # 2 to 16 threads a row
         *[(rows, k, None) for rows, k in [(35, 543), (2, 1055)]],  # a warp a row, in a tile that is full
         *[(rows, k, None) for rows, k in [(2, 1056), (2, 2113), (1, 4400)]],  # two tiles; three; more than the stages
         *[(2, 2200, chunk) for chunk in (1056, 1101, 2200)],
-        (1, 300, 4),  # more chunks than a warp of the merging block has lanes
+        (1, 300, 4),  # more chunks than a warp of the merging block has threads
     ],
 }
 # One type is enough where the point is that the kernels compile and run at all.

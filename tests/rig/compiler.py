@@ -130,5 +130,5 @@ class HostKernel:
         for block in reversed(blocks) if backwards else blocks:
             memory[:shared] = 0xFF
             if self.runtime.rig_block(self.entry, ctypes.c_void_p(arguments), block, threads, backwards):
-                raise AssertionError("the lanes of a warp diverged at a warp-wide operation")
+                raise AssertionError("the threads of a warp diverged at a warp-wide operation")
         assert (memory[shared:] == 0xFF).all(), "wrote out of bounds in shared memory"

@@ -1,5 +1,5 @@
-// Runs a kernel with one fiber for each CUDA thread. A lane runs until it meets a warp-wide operation, so that whatever
-// only lockstep would make safe goes wrong; the warps of a block take turns, so that they trample any memory they share.
+// Runs a kernel with one fiber for each CUDA thread. Each runs until it meets a warp-wide operation, so that whatever
+// only lockstep would make safe goes wrong; a block's warps take turns, so that they trample any memory they share.
 #include <math.h>
 #include <setjmp.h>
 #include <stdint.h>
@@ -31,7 +31,7 @@ int rig_ntid_x(void) { return threads; }
 #define UNUSED(name) int rig_##name##_y(void) { return 0; } int rig_##name##_z(void) { return 0; }
 UNUSED(tid) UNUSED(ctaid) UNUSED(ntid)
 
-// Wait for the warp, and return what each lane gave.
+// Wait for the warp, and return what each thread gave.
 static int *meet(int value, void *site) {
     fibers[current].given = value;
     fibers[current].site = site;
@@ -53,7 +53,7 @@ int rig_shuffle(int mode, int value, int operand) {
 unsigned rig_ballot(int vote) {
     int *votes = meet(vote, __builtin_return_address(0));
     unsigned bits = 0;
-    for (int lane = 0; lane < WARP; lane++) bits |= (unsigned)votes[lane] << lane;
+    for (int member = 0; member < WARP; member++) bits |= (unsigned)votes[member] << member;
     return bits;
 }
 
@@ -99,11 +99,11 @@ int rig_block(void (*entry)(void *), void *pointers, int number, int size, int b
             int first = backwards ? size - WARP - turn : turn, given[WARP];
             if (round && !fibers[first].site) continue;
             if (round && is_held(first, size)) { waiting = 1; continue; }
-            for (int lane = 0; lane < WARP; lane++) step(first + (backwards ? WARP - 1 - lane : lane));
-            for (int lane = 0; lane < WARP; lane++) given[lane] = fibers[first + lane].given;
-            for (int lane = 0; lane < WARP; lane++) {
-                if (fibers[first + lane].site != fibers[first].site) return rig_reset(), DIVERGED;
-                memcpy(fibers[first + lane].seen, given, sizeof given);
+            for (int member = 0; member < WARP; member++) step(first + (backwards ? WARP - 1 - member : member));
+            for (int member = 0; member < WARP; member++) given[member] = fibers[first + member].given;
+            for (int member = 0; member < WARP; member++) {
+                if (fibers[first + member].site != fibers[first].site) return rig_reset(), DIVERGED;
+                memcpy(fibers[first + member].seen, given, sizeof given);
             }
             waiting |= fibers[first].site != NULL;
         }

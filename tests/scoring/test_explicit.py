@@ -7,12 +7,12 @@ import maxsep_gpu as ms
 
 
 @pytest.mark.parametrize(("check_finite", "waits"), [(True, 1), (False, 0)])
-def test_the_host_waits_at_most_once_however_many_tiles_there_are(lane, cupy, monkeypatch, check_finite, waits):
+def test_the_host_waits_at_most_once_however_many_tiles_there_are(simulator, cupy, monkeypatch, check_finite, waits):
     monkeypatch.setattr("maxsep_gpu._scoring.explicit.TILE", 4)
     x, w = np.random.default_rng(0).standard_normal((2, 20, 4), "f4")
     arrays = cupy.asarray(x), cupy.asarray(w)
-    lane.waits = 0
+    simulator.waits = 0
     classes = ms.predict(*arrays, check_finite=check_finite)
-    assert lane.waits == waits
+    assert simulator.waits == waits
     assert classes.tolist() == (x @ w.T).argmax(axis=1).tolist()
-    assert len(lane.launches) > 10
+    assert len(simulator.launches) > 10

@@ -7,6 +7,7 @@ banks, so with a nonzero `pad` (see `Layout`) a vector of padding follows each.
 from numba import cuda, int32, uint32
 
 from ..scalars import Pointer, advance, inline
+from .groups import ALL, thread
 from .intrinsics import (
     align_down,
     as_bytes,
@@ -18,7 +19,6 @@ from .intrinsics import (
     shared,
     skew,
 )
-from .lanes import ALL, lane
 from .sizes import PAD_BITS, VECTOR, WARP
 from .variant import ampere, items
 
@@ -32,9 +32,9 @@ def steps(pointer: Pointer) -> int:
 
 
 @inline
-def lane_vector(buffer: int, step: int, pad: int) -> Pointer:
-    """The place in shared memory of the vector that this lane copies in a step."""
-    number = int32(step * WARP + lane())
+def thread_vector(buffer: int, step: int, pad: int) -> Pointer:
+    """The place in shared memory of the vector that this thread copies in a step."""
+    number = int32(step * WARP + thread())
     return as_bytes(shared(number, int32(buffer + VECTOR * (number + (uint32(number * pad) >> PAD_BITS)))))
 
 
@@ -51,9 +51,9 @@ def start_load(buffer: int, source: Pointer, count: int, pad: int, exact: bool) 
     The last vector is read whole, unless `exact` says that it may pass the end of the array.
     """
     first, size = align_down(source), int32(skew(source) + count * itemsize(source))
-    mine, left = advance(first, lane() * VECTOR), int32(size - (VECTOR - 1 if exact else 0) - lane() * VECTOR)
+    mine, left = advance(first, thread() * VECTOR), int32(size - (VECTOR - 1 if exact else 0) - thread() * VECTOR)
     for step in range(steps(source)):
-        to, wanted = lane_vector(buffer, step, pad), step * STEP < left
+        to, wanted = thread_vector(buffer, step, pad), step * STEP < left
         if ampere():
             copy_async(to, advance(mine, step * STEP), VECTOR, wanted)
         elif wanted:
@@ -62,9 +62,9 @@ def start_load(buffer: int, source: Pointer, count: int, pad: int, exact: bool) 
         whole, rest = int32(size & -VECTOR), int32(size & (VECTOR - 1))
         to, last = as_bytes(shared(size, int32(buffer + whole))), advance(first, whole)
         if ampere():
-            copy_async(to, last, rest, (rest > 0) & (lane() == 0))
-        elif lane() < rest:
-            to[lane()] = last[lane()]
+            copy_async(to, last, rest, (rest > 0) & (thread() == 0))
+        elif thread() < rest:
+            to[thread()] = last[thread()]
 
 
 @inline
@@ -92,12 +92,12 @@ def store(to: Pointer, buffer: int, count: int, pad: int) -> None:
     """Copy `count` elements from a buffer that holds them with the skew of `to`. Nothing around them is written."""
     begin, end = skew(to), int32(skew(to) + count * itemsize(to))
     first = align_down(to)
-    mine, left = advance(first, lane() * VECTOR), int32(end - lane() * VECTOR)
+    mine, left = advance(first, thread() * VECTOR), int32(end - thread() * VECTOR)
     for step in range(steps(to)):
-        if (step * STEP + VECTOR <= left) & ((step > 0) | (lane() * VECTOR >= begin)):
-            copy_vector(advance(mine, step * STEP), lane_vector(buffer, step, pad))
+        if (step * STEP + VECTOR <= left) & ((step > 0) | (thread() * VECTOR >= begin)):
+            copy_vector(advance(mine, step * STEP), thread_vector(buffer, step, pad))
     # Each half of the warp copies the bytes of a vector that the range covers in part: the first, and the last.
-    vector = int32(0 if lane() < VECTOR else end & -VECTOR)
-    byte = int32(vector + (lane() & (VECTOR - 1)))
-    if (begin <= byte) & (byte < end) & ((begin > 0) | (lane() >= VECTOR)):
+    vector = int32(0 if thread() < VECTOR else end & -VECTOR)
+    byte = int32(vector + (thread() & (VECTOR - 1)))
+    if (begin <= byte) & (byte < end) & ((begin > 0) | (thread() >= VECTOR)):
         first[byte] = as_bytes(shared(byte, buffer))[byte]

@@ -141,7 +141,7 @@ def copy_async(_: Any, to: Any, source: Any, size: Any, wanted: Any) -> Any:
 
 @intrinsic
 def commit_copies(_: Any) -> Any:
-    """Make a group of the copies that this lane has started since its last group."""
+    """Make a group of the copies that this thread has started since its last group."""
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
         _ptx(builder, "cp.async.commit_group ;", "~{memory}", VOID)
@@ -151,7 +151,7 @@ def commit_copies(_: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def await_copies(_: Any, pending: Any) -> Any:
-    """Wait for all of this lane's groups but the latest `pending`."""
+    """Wait for all of this thread's groups but the latest `pending`."""
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
         _ptx(builder, "cp.async.wait_group $0;", "n,~{memory}", VOID, I32(pending.literal_value))

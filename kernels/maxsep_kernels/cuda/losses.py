@@ -20,20 +20,20 @@ from ..scalars import (
     real,
     settle,
 )
+from .groups import ALL, group_max, group_sum, thread
 from .intrinsics import atomic_add, exp, itemsize, null, prefetch, registers, shared
-from .lanes import ALL, group_max, group_sum, lane
 from .sizes import MOST_ITEMS, WARP, Layout
 from .tiles import (
-    LANE,
+    REGISTERS,
     add_tile,
     blank,
     block_scale,
     chunk_sum,
     finish_logits,
-    prepare_lane,
+    prepare_registers,
     report_total,
     row_scale,
-    scan_lanes,
+    scan_threads,
     scan_tile,
     unscan_tile,
     value_of,
@@ -60,13 +60,13 @@ from .work import (
 
 
 def loss(scan: Scan, target: Loss, layout: Layout) -> None:
-    """Each lane keeps a running softmax of its own; they merge once, at the end of the row.
+    """Each thread keeps a running softmax of its own; they merge once, at the end of the row.
 
-    The lanes of a group take turns to keep a short row's label and result, so that all 32 settle their rows at once.
+    The threads of a group take turns to keep a short row's label and result, so that all 32 settle their rows at once.
     """
     zero, work = real(scan.x, 0), locate_loss(scan, target, layout)
-    regs = prepare_lane(scan, work, registers(zero, LANE))
-    scale, z, turn = block_scale(scan, work, regs.z), regs.z, int32(0 if long_rows() else lane() & (work.size - 1))
+    regs = prepare_registers(scan, work, registers(zero, REGISTERS))
+    scale, z, turn = block_scale(scan, work, regs.z), regs.z, int32(0 if long_rows() else thread() & (work.size - 1))
     top, picked, tile = real(scan.x, -np.inf), zero, start_reading(scan, work, 1)
     carry = exps = weighted = mass = (zero, zero)
     kept, label = (Softmax(top, zero, zero, zero, zero), carry), int32(-1)
@@ -81,7 +81,7 @@ def loss(scan: Scan, target: Loss, layout: Layout) -> None:
             products, weights = weigh(scan, work, tile, z)
             weighted, mass = add_tile(scan, weighted, products), add_tile(scan, mass, weights)
         blank(scan, work, tile, z, -np.inf)
-        place = label_place(work, tile, label if long_rows() else cuda.shfl_sync(ALL, label, lane() - turn + phase))
+        place = label_place(work, tile, label if long_rows() else cuda.shfl_sync(ALL, label, thread() - turn + phase))
         picked = picked if long_rows() else zero
         if uint32(place) < uint32(items()):
             picked = item_at(z, place)
@@ -99,7 +99,7 @@ def loss(scan: Scan, target: Loss, layout: Layout) -> None:
 
         if ends_rows(work, tile):
             products = value_of(weighted) if weighted[0] > real(scan.x, -np.inf) else weighted[0]  # an inactive class
-            softmax = merge_lanes(scan, target, work, Softmax(top, value_of(exps), picked, products, value_of(mass)))
+            softmax = merge_threads(scan, target, work, Softmax(top, value_of(exps), picked, products, value_of(mass)))
             if long_rows():
                 if leads(work, tile):
                     settle_chunk(scan, target, work, softmax, carry)
@@ -113,7 +113,7 @@ def loss(scan: Scan, target: Loss, layout: Layout) -> None:
 def gradient(scan: Scan, target: Loss, out: Gradient, layout: Layout) -> None:
     """Walk the tiles backwards: rebuild a tile's logits, turn them into their gradient, and scan that in reverse."""
     zero, work = real(scan.x, 0), locate_loss(scan, target, layout)
-    regs = prepare_lane(scan, work, registers(zero, LANE))
+    regs = prepare_registers(scan, work, registers(zero, REGISTERS))
     scale, z, state = block_scale(scan, work, regs.z), regs.z, advance(target.state, work.row * STATE)
     carry, after, along = (state[HIGH], state[LOW]), (chunk_sum(scan, work, out.sums, AFTER), zero), (zero, zero)
     if scan.chunks > 1:
@@ -126,7 +126,7 @@ def gradient(scan: Scan, target: Loss, out: Gradient, layout: Layout) -> None:
         top, label = target.state[row * STATE + TOP], label_in_chunk(work, label_of(target, row))
         read_tile(scan, work, tile, -1, z)
         scale = row_scale(scan, work, z, scale)
-        before, total = scan_lanes(scan, work, tile, regs)
+        before, total = scan_threads(scan, work, tile, regs)
         carry = (zero, zero) if work.begin + first_class(tile) == 0 else accumulate(carry, -total * scale)
         finish_logits(scan, work, tile, before, carry, scale, z)
         blank(scan, work, tile, z, -np.inf)
@@ -177,7 +177,7 @@ def label_in_chunk(work: Work, label: int) -> int:
 
 @inline
 def label_place(work: Work, tile: int, label: int) -> int:
-    """From a label's place in the chunk, that among the lane's items; out of their range if it is not there."""
+    """From a label's place in the chunk, that among the thread's items; out of their range if it is not there."""
     return int32(label - first_class(tile) - work.offset)
 
 
@@ -204,7 +204,7 @@ def item_at(z: Pointer, place: int) -> Real:
 
 @inline
 def class_weights(scan: Scan, work: Work, tile: int, weights: Pointer) -> Pointer:
-    """Fill `weights` with those of the lane's classes, and with zeros past them."""
+    """Fill `weights` with those of the thread's classes, and with zeros past them."""
     given = class_items(work, tile, work.weight, work.layout.weight)
     for i in range(items()):
         weights[i] = given[i] if present(work.weight) else real(scan.x, 1)
@@ -214,7 +214,7 @@ def class_weights(scan: Scan, work: Work, tile: int, weights: Pointer) -> Pointe
 
 @inline
 def weigh(scan: Scan, work: Work, tile: int, z: Pointer) -> tuple[Real, Real]:
-    """The lane's sum(weight * logit) and sum(weight)."""
+    """The thread's sum(weight * logit) and sum(weight)."""
     products = mass = real(scan.x, 0)
     weights = class_weights(scan, work, tile, registers(mass, MOST_ITEMS))
     blank(scan, work, tile, z, 0.0)
@@ -224,9 +224,9 @@ def weigh(scan: Scan, work: Work, tile: int, z: Pointer) -> tuple[Real, Real]:
 
 
 @inline
-def merge_lanes(scan: Scan, target: Loss, work: Work, mine: Softmax) -> Softmax:
+def merge_threads(scan: Scan, target: Loss, work: Work, mine: Softmax) -> Softmax:
     peak, exps, picked, weighted, mass = mine
-    if long_rows():  # the lanes of a short row share their peak already
+    if long_rows():  # the threads of a short row share their peak already
         peak = group_max(mine.peak, work.size)
         exps *= exp(mine.peak - finite_or_zero(scan, peak))
     if smoothed(scan, target):
@@ -238,7 +238,7 @@ def merge_lanes(scan: Scan, target: Loss, work: Work, mine: Softmax) -> Softmax:
 def differentiate(
     scan: Scan, target: Loss, work: Work, tile: int, z: Pointer, top: Real, label: int, terms: tuple[Real, Real, Real]
 ) -> None:
-    """Replace the lane's logits by the loss's gradient for them."""
+    """Replace the thread's logits by the loss's gradient for them."""
     (factor, spread, pull), place, zero = terms, label_place(work, tile, label), real(scan.x, 0)
     for i in range(items()):
         excess = z[i] - top
@@ -253,7 +253,7 @@ def differentiate(
 def moments(
     scan: Scan, target: Loss, work: Work, tile: int, z: Pointer, top: Real, label: int, terms: tuple[Real, Real, Real]
 ) -> tuple[Real, Real]:
-    """The lane's sum(w) and sum(w * unbiased logit), where w is the gradient for its logits z."""
+    """The thread's sum(w) and sum(w * unbiased logit), where w is the gradient for its logits z."""
     total = dot = real(scan.x, 0)
     w = registers(total, MOST_ITEMS)
     for i in range(items()):
@@ -273,9 +273,9 @@ def add_to_bias(scan: Scan, out: Gradient, work: Work, tile: int, w: Pointer) ->
     """Rows spread their atomic additions over the copies, a power of two of them, so that few meet at one address."""
     count, copy = extent(work, tile, scan.classes), (work.row + rows_before(work, tile)) & (out.copies - 1)
     put_items(work, int32((work.group * count + work.offset) * itemsize(w)), count, w, w)
-    staged = advance(shared(real(scan.x, 0), int32(work.layout.scratch)), lane())
-    mine = advance(out.bias, copy * scan.classes + work.begin + first_class(tile) + lane())
-    left = int32(rows_in(work, tile) * count - lane())
+    staged = advance(shared(real(scan.x, 0), int32(work.layout.scratch)), thread())
+    mine = advance(out.bias, copy * scan.classes + work.begin + first_class(tile) + thread())
+    left = int32(rows_in(work, tile) * count - thread())
     for i in range(items()):
         if i * WARP < left:
             atomic_add(advance(mine, i * WARP), staged[i * WARP])

@@ -5,8 +5,8 @@ from numba import cuda, int32, int64, uint32
 
 from ..contract import AFTER, BEFORE, EXPS, MASS, PARTS, PEAK, PICKED, SQUARES, SUMS, TOTAL, WEIGHTED, Best, Loss, Scan
 from ..scalars import Softmax, advance, finite_or_zero, inline, label_of, real, settle, shift_winners
+from .groups import block_max, block_scan, block_sum
 from .intrinsics import exp
-from .lanes import block_max, block_scan, block_sum
 from .sizes import Layout
 
 

@@ -4,10 +4,20 @@ from numba import cuda, int32
 
 from ..contract import AFTER, BEFORE, SQUARES, SUMS, TOTAL, Output, Scan
 from ..scalars import accumulate, inline, real
+from .groups import group_sum
 from .intrinsics import null, registers
-from .lanes import group_sum
 from .sizes import Layout
-from .tiles import LANE, block_scale, chunk_sum, prepare_lane, scan_lanes, scan_tile, sum_squares, unscan_tile, value_of
+from .tiles import (
+    REGISTERS,
+    block_scale,
+    chunk_sum,
+    prepare_registers,
+    scan_threads,
+    scan_tile,
+    sum_squares,
+    unscan_tile,
+    value_of,
+)
 from .variant import items
 from .work import Work, leads, locate, read_tile, start_reading, write_tile
 
@@ -20,7 +30,7 @@ def locate_block(scan: Scan, layout: Layout) -> Work:
 
 def project(scan: Scan, out: Output, layout: Layout) -> None:
     work = locate_block(scan, layout)
-    regs = prepare_lane(scan, work, registers(real(scan.x, 0), LANE))
+    regs = prepare_registers(scan, work, registers(real(scan.x, 0), REGISTERS))
     scale = block_scale(scan, work, regs.z)
     carry, tile = (chunk_sum(scan, work, scan.sums, BEFORE) * scale, real(scan.x, 0)), start_reading(scan, work, 1)
     while tile < work.tiles:
@@ -32,7 +42,7 @@ def project(scan: Scan, out: Output, layout: Layout) -> None:
 def backproject(scan: Scan, out: Output, layout: Layout) -> None:
     work = locate_block(scan, layout)
     carry, tile = (chunk_sum(scan, work, scan.sums, AFTER), real(scan.x, 0)), start_reading(scan, work, -1)
-    regs = prepare_lane(scan, work, registers(real(scan.x, 0), LANE))
+    regs = prepare_registers(scan, work, registers(real(scan.x, 0), REGISTERS))
     while tile >= 0:
         read_tile(scan, work, tile, -1, regs.z)
         carry = unscan_tile(scan, work, tile, carry, real(scan.x, scan.gain), regs)
@@ -47,13 +57,13 @@ def totals(scan: Scan, layout: Layout) -> None:
     """
     zero = real(scan.x, 0)
     work = locate(scan, layout, int32(scan.rows * scan.chunks - 1 - cuda.blockIdx.x), null(scan.bias))
-    regs, tile = prepare_lane(scan, work, registers(real(scan.x, 0), LANE)), start_reading(scan, work, 1)
+    regs, tile = prepare_registers(scan, work, registers(real(scan.x, 0), REGISTERS)), start_reading(scan, work, 1)
     carry = squares = (zero, zero)
     while tile < work.tiles:
         read_tile(scan, work, tile, 1, regs.z)
         squares, total = accumulate(squares, sum_squares(scan, regs.z)), zero
         if scan.classes > scan.width:
-            total = scan_lanes(scan, work, tile, regs)[1]
+            total = scan_threads(scan, work, tile, regs)[1]
         else:
             for i in range(items()):
                 total += regs.z[i]

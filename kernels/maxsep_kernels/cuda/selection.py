@@ -5,22 +5,22 @@ from numba import cuda, int32, uint32
 
 from ..contract import LONGEST_MERGE, Best, Scan
 from ..scalars import Carry, Pointer, Real, advance, inline, present, real, source
+from .groups import ALL, group_max, group_votes, thread
 from .intrinsics import itemsize, registers, shared
-from .lanes import ALL, group_max, group_votes, lane
 from .scan import locate_block
 from .sizes import MOST_ITEMS, WARP, Layout
-from .tiles import LANE, blank, block_scale, prepare_lane, report_total, scan_tile
+from .tiles import REGISTERS, blank, block_scale, prepare_registers, report_total, scan_tile
 from .variant import items, long_rows, tile_size
 from .work import Work, ends_rows, first_class, item_of, leads, row_of, rows_before, rows_in, start_reading
 
 NOWHERE = 2**31 - 1
-RUN = 6  # `topk` keeps the maximum of each run of this many items, so that taking one out rescans a run, not a lane
+RUN = 6  # `topk` keeps the maximum of each run of this many items, so that taking one out rescans a run, not a thread
 RUNS = -(-MOST_ITEMS // RUN)
 
 
 def predict(scan: Scan, best: Best, layout: Layout) -> None:
     zero, work = real(scan.x, 0), locate_block(scan, layout)
-    regs = prepare_lane(scan, work, registers(zero, LANE))
+    regs = prepare_registers(scan, work, registers(zero, REGISTERS))
     scale, z = block_scale(scan, work, regs.z), regs.z
     carry, top, place, tile = (zero, zero), real(scan.x, -np.inf), int32(0), start_reading(scan, work, 1)
     while tile < work.tiles:
@@ -46,7 +46,7 @@ def predict(scan: Scan, best: Best, layout: Layout) -> None:
 def topk(scan: Scan, best: Best, layout: Layout) -> None:
     """The scratch holds a tile's logits, then a sorted list for each group: all their values, and all their places."""
     zero, n, work = real(scan.x, 0), int32(best.n), locate_block(scan, layout)
-    regs, logits = prepare_lane(scan, work, registers(zero, LANE)), shared(zero, int32(layout.scratch))
+    regs, logits = prepare_registers(scan, work, registers(zero, REGISTERS)), shared(zero, int32(layout.scratch))
     values = advance(logits, tile_size())
     places = shared(n, int32(layout.scratch + (tile_size() + work.height * n) * itemsize(logits)))
     scale = block_scale(scan, work, regs.z)
@@ -57,7 +57,7 @@ def topk(scan: Scan, best: Best, layout: Layout) -> None:
         mine = advance(values, work.group * n), advance(places, work.group * n)
         filled = enter_best(scan, work, tile, regs.z, logits, mine, filled if long_rows() else int32(0), n)
         if ends_rows(work, tile):
-            slot = int32(filled + (lane() & (work.size - 1)))
+            slot = int32(filled + (thread() & (work.size - 1)))
             while slot < n:  # only in a row with NaN, or in a last chunk of fewer than n classes
                 mine[0][slot], mine[1][slot], slot = -np.inf, 0, int32(slot + work.size)
             write_lists(scan, best, work, tile, values, places)
@@ -72,7 +72,7 @@ def enter_best(
 ) -> int:
     """Move a tile's logits into the group's list, largest first, while any can enter. Returns the list's length."""
     values, places = best
-    maxima, mine = registers(real(scan.x, 0), RUNS), advance(logits, lane() * items())
+    maxima, mine = registers(real(scan.x, 0), RUNS), advance(logits, thread() * items())
     for run in range(RUNS):
         maxima[run] = np.nan
     for i in range(items()):
@@ -88,7 +88,7 @@ def enter_best(
                 break
         peak = group_max(value, work.size)
         votes, place = group_votes(enters and value == peak, work.size), int32(0)
-        wins = int32(votes & -votes) == int32(1 << lane())
+        wins = int32(votes & -votes) == int32(1 << thread())
         if wins:
             place = int32(first_class(tile) + work.offset + take(scan, mine, maxima, value))
         if long_rows():
@@ -101,7 +101,7 @@ def enter_best(
 
 @inline
 def take(scan: Scan, mine: Pointer, maxima: Pointer, value: Real) -> int:
-    """Remove the lane's first logit that equals `value`, and return its position."""
+    """Remove the thread's first logit that equals `value`, and return its position."""
     first = int32(0)
     for back in range(RUNS):
         first = int32((RUNS - 1 - back) * RUN) if maxima[RUNS - 1 - back] == value else first
@@ -122,7 +122,7 @@ def insert(values: Pointer, places: Pointer, filled: int, n: int, value: Real, p
     for back in range(LONGEST_MERGE // WARP):
         first = LONGEST_MERGE - WARP * (back + 1)
         if first <= filled and first < n:
-            slot = int32(first + lane())
+            slot = int32(first + thread())
             moves = slot < n and (slot == filled or (slot < filled and values[slot] < value))
             entry = (value, int32(place))
             if moves and slot > 0 and values[slot - 1] < value:
@@ -135,7 +135,7 @@ def insert(values: Pointer, places: Pointer, filled: int, n: int, value: Real, p
 
 @inline
 def write_lists(scan: Scan, best: Best, work: Work, tile: int, values: Pointer, places: Pointer) -> None:
-    n, slot, before = int32(best.n), lane(), rows_before(work, tile)
+    n, slot, before = int32(best.n), thread(), rows_before(work, tile)
     first = (work.number + before) * n
     cuda.syncwarp(ALL)
     while slot < int32(rows_in(work, tile) * n):

@@ -20,8 +20,8 @@ PAD_BITS = 20  # fixed-point bits of `Layout.pad_in` and `pad_out`, enough to di
 class Variant(NamedTuple):
     """What is fixed when a kernel is linked, so that its loops unroll and its arrays stay in registers."""
 
-    items: int  # neighbouring classes that a lane holds. It is odd, so that lanes read different banks.
-    level: int  # a work item has 2^level lanes
+    items: int  # neighbouring classes that a thread holds. It is odd, so that threads read different banks.
+    level: int  # a work item has 2^level threads
     long: bool = False  # whether it may take several tiles
 
 

@@ -1,7 +1,7 @@
 """The scan that every CUDA kernel is built around, a tile at a time.
 
-Each lane scans its items alone, in registers, so that shuffles are paid once for all of them. Short rows put the same
-classes in a lane for every tile, so their coefficients are computed once and stay in registers too.
+Each thread scans its items alone, in registers, so that shuffles are paid once for all of them. Short rows put the same
+classes in a thread for every tile, so their coefficients are computed once and stay in registers too.
 """
 
 import math
@@ -11,18 +11,18 @@ from numba import int32
 
 from ..contract import SQUARES, SUMS, TOTAL, Scan
 from ..scalars import Carry, Pointer, Real, accumulate, advance, inline, present, real
+from .groups import group_scan, group_sum
 from .intrinsics import rsqrt
-from .lanes import group_scan, group_sum
 from .sizes import MOST_ITEMS
 from .variant import items, long_rows
 from .work import Work, class_items, fill_past, first_class, item_of, read_tile, start_reading
 
-LANE = 3 * MOST_ITEMS  # the numbers in a `Lane`
+REGISTERS = 3 * MOST_ITEMS  # the numbers that `Registers` holds
 TINY = 2e-38  # a normal float32, too small to change any m (m+1) but 0
 
 
-class Lane(NamedTuple):
-    """A lane's registers."""
+class Registers(NamedTuple):
+    """What a thread keeps in registers."""
 
     z: Pointer  # its items
     own: Pointer  # for short rows: m / sqrt(m (m+1)), the factor on an entry in its own class's logit
@@ -31,27 +31,27 @@ class Lane(NamedTuple):
 
 @inline
 def first_m(scan: Scan, work: Work, tile: int) -> Real:
-    """m = k - class, for the lane's first item."""
+    """m = k - class, for the thread's first item."""
     return real(scan.x, scan.classes - 1 - work.begin - int32(first_class(tile) + work.offset))
 
 
 @inline
 def compute_coefficients(scan: Scan, first: Real, i: int) -> tuple[Real, Real]:
-    """`Lane.own` and `later` of item i; something finite past the row's end, where they meet a zero."""
+    """`Registers.own` and `later` of item i; something finite past the row's end, where they meet a zero."""
     m = first - real(scan.x, i)
     later = rsqrt(m * (first - real(scan.x, i - 1)) + real(scan.x, TINY))
     return m * later, later
 
 
 @inline
-def coefficients(scan: Scan, regs: Lane, first: Real, i: int) -> tuple[Real, Real]:
+def coefficients(scan: Scan, regs: Registers, first: Real, i: int) -> tuple[Real, Real]:
     return compute_coefficients(scan, first, i) if long_rows() else (regs.own[i], regs.later[i])
 
 
 @inline
-def prepare_lane(scan: Scan, work: Work, room: Pointer) -> Lane:
-    """`room` is LANE registers."""
-    regs, first = Lane(room, advance(room, MOST_ITEMS), advance(room, 2 * MOST_ITEMS)), first_m(scan, work, 0)
+def prepare_registers(scan: Scan, work: Work, room: Pointer) -> Registers:
+    """`room` holds REGISTERS numbers."""
+    regs, first = Registers(room, advance(room, MOST_ITEMS), advance(room, 2 * MOST_ITEMS)), first_m(scan, work, 0)
     if not long_rows():
         for i in range(items()):
             regs.own[i], regs.later[i] = compute_coefficients(scan, first, i)
@@ -108,8 +108,8 @@ def row_scale(scan: Scan, work: Work, z: Pointer, scale: Real) -> Real:
 
 
 @inline
-def scan_lanes(scan: Scan, work: Work, tile: int, regs: Lane) -> tuple[Real, Real]:
-    """Scan each lane's items alone. Returns the sum of the terms in the lanes before, and in the whole tile.
+def scan_threads(scan: Scan, work: Work, tile: int, regs: Registers) -> tuple[Real, Real]:
+    """Scan each thread's items alone. Returns the sum of the terms in the threads before, and in the whole tile.
 
     Scores that are ready stay as they are, and their total is 0, or NaN if one is not finite.
     """
@@ -140,11 +140,11 @@ def finish_logits(scan: Scan, work: Work, tile: int, before: Real, carry: Carry,
 
 
 @inline
-def scan_tile(scan: Scan, work: Work, tile: int, carry: Carry, scale: Real, regs: Lane) -> Carry:
-    """Put the lane's logits of the walk's next tile into its items. Returns the carry after the tile."""
+def scan_tile(scan: Scan, work: Work, tile: int, carry: Carry, scale: Real, regs: Registers) -> Carry:
+    """Put the thread's logits of the walk's next tile into its items. Returns the carry after the tile."""
     read_tile(scan, work, tile, 1, regs.z)
     scale = row_scale(scan, work, regs.z, scale)
-    before, total = scan_lanes(scan, work, tile, regs)
+    before, total = scan_threads(scan, work, tile, regs)
     finish_logits(scan, work, tile, before, carry, scale, regs.z)
     return add_tile(scan, carry, total * scale)
 
@@ -156,7 +156,7 @@ def blank(scan: Scan, work: Work, tile: int, z: Pointer, filler: float) -> None:
 
 
 @inline
-def unscan_tile(scan: Scan, work: Work, tile: int, carry: Carry, scale: Real, regs: Lane) -> Carry:
+def unscan_tile(scan: Scan, work: Work, tile: int, carry: Carry, scale: Real, regs: Registers) -> Carry:
     """The adjoint of the scan, in place. `carry` is the sum of the items after the tile; returns that from it on."""
     zero, w, first = real(scan.x, 0), regs.z, first_m(scan, work, tile)
     run = zero

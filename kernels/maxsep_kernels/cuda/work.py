@@ -1,8 +1,8 @@
-"""Which rows a block works on, and how their tiles travel between global memory and the lanes' registers.
+"""Which rows a block works on, and how their tiles travel between global memory and the threads' registers.
 
 A block is one warp. It reads one flat range of x, a *tile* at a time. Short rows fit in a tile: each has a group of
-lanes, and the block takes a batch of tiles. A long row, or a chunk of one, has the whole warp and a block to itself.
-Several tiles are always on their way to shared memory, from which each lane takes its neighbouring items.
+threads, and the block takes a batch of tiles. A long row, or a chunk of one, has the whole warp and a block to itself.
+Several tiles are always on their way to shared memory, from which each thread takes its neighbouring items.
 """
 
 from typing import NamedTuple
@@ -12,14 +12,14 @@ from numba import cuda, int32, int64, uint32
 from ..contract import Scan
 from ..scalars import Pointer, advance, inline, present, real
 from .copies import await_oldest, end_stage, pitch, start_load, store
+from .groups import ALL, thread
 from .intrinsics import itemsize, narrow, select_by_bit, shared, skew, widen
-from .lanes import ALL, lane
 from .sizes import VECTOR, WARP, Layout
 from .variant import ampere, items, level, long_rows, tile_size
 
 
 class Work(NamedTuple):
-    """A lane's view of its block's work."""
+    """A thread's view of its block's work."""
 
     layout: Layout
     row: int  # the block's first
@@ -27,9 +27,9 @@ class Work(NamedTuple):
     number: int  # of the block's first work item
     begin: int  # the chunk's first class
     length: int  # and its number of classes
-    size: int  # lanes in a group
+    size: int  # threads in a group
     group: int
-    offset: int  # of the lane's items in its row's part of a tile
+    offset: int  # of the thread's items in its row's part of a tile
     height: int  # rows in a tile
     tiles: int
     x: Pointer  # the block's range of x
@@ -51,11 +51,11 @@ def locate(scan: Scan, layout: Layout, block: int, weight: Pointer) -> Work:
         number = row = int64(block) * int32(layout.batch * height)
         rows, begin, length = int32(min(layout.batch * height, scan.rows - row)), 0, int32(scan.classes)
         tiles = int32((rows + height - 1) >> (5 - level()))
-    offset = int32((lane() & (size - 1)) * items())
+    offset = int32((thread() & (size - 1)) * items())
     start, stride = row * scan.width + begin, int32(tile_size() if long_rows() else height * scan.width)
     count = int32(rows * min(length, scan.width - begin))
     flat = advance(scan.x, start), count, stride, start + count + VECTOR > scan.rows * scan.width
-    group = int32(lane() >> level())
+    group = int32(thread() >> level())
     return Work(layout, row, rows, number, begin, length, size, group, offset, height, tiles, *flat, weight)
 
 
@@ -82,7 +82,7 @@ def ends_rows(work: Work, tile: int) -> bool:
 
 @inline
 def leads(work: Work, tile: int) -> bool:
-    """Whether this lane writes its group's results. A group past the last row computes on garbage and writes none."""
+    """Whether this thread writes its group's results. A group past the last row computes on garbage and writes none."""
     return (work.offset == 0) & (work.group < rows_in(work, tile))
 
 
@@ -166,7 +166,7 @@ def start_reading(scan: Scan, work: Work, step: int) -> int:
 
 @inline
 def read_tile(scan: Scan, work: Work, tile: int, step: int, z: Pointer) -> None:
-    """Wait for the walk's next tile and take the lane's items. The buffer of the tile before it is filled anew."""
+    """Wait for the walk's next tile and take the thread's items. The buffer of the tile before it is filled anew."""
     cuda.syncwarp(ALL)
     request(scan, work, int32(tile + (work.layout.stages - 1) * step))
     await_oldest(int32(work.layout.stages))
@@ -174,15 +174,15 @@ def read_tile(scan: Scan, work: Work, tile: int, step: int, z: Pointer) -> None:
 
 
 @inline
-def lane_start(work: Work, start: Pointer, width: int, pad: int) -> int:
-    """The byte of a buffer where the lane's items lie, for a tile at `start` in global memory."""
+def thread_start(work: Work, start: Pointer, width: int, pad: int) -> int:
+    """The byte of a buffer where the thread's items lie, for a tile at `start` in global memory."""
     return int32(skew(start) + work.group * pitch(start, width, pad) + work.offset * itemsize(start))
 
 
 @inline
 def take_items(scan: Scan, work: Work, tile: int, z: Pointer) -> None:
-    """The lane's entries of x in the current tile, and zeros past the end of its row."""
-    start = lane_start(work, advance(work.x, tile * work.stride), scan.width, padding(work.layout.pad_in))
+    """The thread's entries of x in the current tile, and zeros past the end of its row."""
+    start = thread_start(work, advance(work.x, tile * work.stride), scan.width, padding(work.layout.pad_in))
     mine = shared(narrow(scan.x, real(scan.x, 0), ampere()), int32(input_buffer(work, tile) + start))
     for i in range(items()):
         z[i] = widen(mine[i])
@@ -206,14 +206,14 @@ def fill_past(work: Work, tile: int, width: int, z: Pointer, filler: float) -> N
 
 @inline
 def class_items(work: Work, tile: int, per_class: Pointer, buffers: int) -> Pointer:
-    """The lane's entries of the bias or the class weights, and garbage past the last class."""
+    """The thread's entries of the bias or the class weights, and garbage past the last class."""
     start = skew(advance(per_class, work.begin)) + work.offset * itemsize(per_class)
     return shared(real(per_class, 0), int32(class_buffer(work, tile, per_class, buffers) + start))
 
 
 @inline
 def put_items(work: Work, start: int, count: int, z: Pointer, like: Pointer) -> None:
-    """Write the lane's share of a row's `count` entries at byte `start` of the scratch, in the type of `like`."""
+    """Write the thread's share of a row's `count` entries at byte `start` of the scratch, in the type of `like`."""
     mine = shared(narrow(like, real(like, 0), ampere()), int32(work.layout.scratch + start))
     left = int32(count - work.offset)
     cuda.syncwarp(ALL)
@@ -226,5 +226,5 @@ def put_items(work: Work, start: int, count: int, z: Pointer, like: Pointer) -> 
 @inline
 def write_tile(work: Work, tile: int, z: Pointer, out: Pointer, width: int) -> None:
     to, count, pad = tile_of(work, tile, out, width), extent(work, tile, width), padding(work.layout.pad_out)
-    put_items(work, lane_start(work, to, width, pad), count, z, out)
+    put_items(work, thread_start(work, to, width, pad), count, z, out)
     store(to, int32(work.layout.scratch), int32(rows_in(work, tile) * count), pad)

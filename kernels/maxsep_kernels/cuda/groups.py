@@ -1,4 +1,4 @@
-"""Sums and maxima over a *group* of `size` neighbouring lanes, a power of two, and over a whole block.
+"""Sums and maxima over a *group* of `size` neighbouring threads, a power of two, and over a whole block.
 
 The whole warp, or the whole block, calls each function together.
 """
@@ -13,7 +13,8 @@ ALL = 0xFFFFFFFF
 
 
 @inline
-def lane() -> int:
+def thread() -> int:
+    """This thread's number within its warp."""
     return int32(cuda.threadIdx.x & (WARP - 1))
 
 
@@ -36,11 +37,11 @@ def group_max(value: Real, size: int) -> Real:
 
 @inline
 def group_scan(value: Real, zero: Real, size: int, backwards: bool) -> tuple[Real, Real]:
-    """The sum over the group's earlier lanes (later ones, if `backwards`), and over all: one butterfly gives both."""
+    """The sum over the group's earlier threads (later ones, if `backwards`), and over all: one butterfly gives both."""
     others, distance = zero, int32(1)
     while distance < size:
         half = cuda.shfl_xor_sync(ALL, value, distance)
-        if (int32(lane() & distance) == 0) == backwards:
+        if (int32(thread() & distance) == 0) == backwards:
             others += half
         value, distance = value + half, int32(distance << 1)
     return others, value
@@ -48,19 +49,19 @@ def group_scan(value: Real, zero: Real, size: int, backwards: bool) -> tuple[Rea
 
 @inline
 def group_votes(vote: bool, size: int) -> int:
-    """The group's votes as bits, in the places of their lanes."""
-    return int32(cuda.ballot_sync(ALL, vote) & ((1 << size) - 1) << (lane() & -size))
+    """The group's votes as bits, in the places of their threads."""
+    return int32(cuda.ballot_sync(ALL, vote) & ((1 << size) - 1) << (thread() & -size))
 
 
 @inline
 def of_each_warp(value: float, absent: float) -> float:
-    """Each warp gives one value, and lane i of every warp receives that of warp i."""
+    """Each warp gives one value, and thread i of every warp receives that of warp i."""
     values = shared(value, 0)
     cuda.syncthreads()
-    if lane() == 0:
+    if thread() == 0:
         values[cuda.threadIdx.x >> 5] = value
     cuda.syncthreads()
-    return values[lane()] if lane() < cuda.blockDim.x >> 5 else absent
+    return values[thread()] if thread() < cuda.blockDim.x >> 5 else absent
 
 
 @inline
@@ -76,6 +77,6 @@ def block_max(value: float) -> float:
 @inline
 def block_scan(value: float, backwards: bool) -> float:
     """The sum over the block's earlier threads, or later ones if `backwards`."""
-    lanes, total = group_scan(value, 0.0, WARP, backwards)
+    in_warp, total = group_scan(value, 0.0, WARP, backwards)
     warps = group_scan(of_each_warp(total, 0.0), 0.0, WARP, backwards)[0]
-    return lanes + cuda.shfl_sync(ALL, warps, cuda.threadIdx.x >> 5)
+    return in_warp + cuda.shfl_sync(ALL, warps, cuda.threadIdx.x >> 5)

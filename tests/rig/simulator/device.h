@@ -19,22 +19,22 @@
 struct dim3 { unsigned x, y, z; };
 extern "C" {
 extern dim3 threadIdx, blockIdx, blockDim, gridDim;
-extern uint64_t lane_values[];
-void lane_syncwarp(), lane_syncthreads();
+extern uint64_t grid_values[];
+void grid_syncwarp(), grid_syncthreads();
 }
-#define __syncwarp(...) lane_syncwarp()
-#define __syncthreads() lane_syncthreads()
+#define __syncwarp(...) grid_syncwarp()
+#define __syncthreads() grid_syncthreads()
 
-template <class T> T __shfl_sync(unsigned, T value, int lane, int = 32) {
-    __builtin_memcpy(&lane_values[threadIdx.x], &value, sizeof value);
-    lane_syncwarp();
-    __builtin_memcpy(&value, &lane_values[(threadIdx.x & ~31) + (lane & 31)], sizeof value);
-    lane_syncwarp();
+template <class T> T __shfl_sync(unsigned, T value, int source, int = 32) {
+    __builtin_memcpy(&grid_values[threadIdx.x], &value, sizeof value);
+    grid_syncwarp();
+    __builtin_memcpy(&value, &grid_values[(threadIdx.x & ~31) + (source & 31)], sizeof value);
+    grid_syncwarp();
     return value;
 }
 inline unsigned __ballot_sync(unsigned mask, int vote) {
     unsigned votes = 0;
-    for (int lane = 0; lane < 32; lane++) votes |= unsigned(__shfl_sync(mask, vote != 0, lane)) << lane;
+    for (int source = 0; source < 32; source++) votes |= unsigned(__shfl_sync(mask, vote != 0, source)) << source;
     return votes & mask;
 }
 inline bool __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote); }

@@ -1,4 +1,4 @@
-"""The CuPy lane itself: whose code scores there, which planted faults it notices, and its linear algebra."""
+"""The simulator itself: whose code scores on its GPUs, which planted faults it notices, and its linear algebra."""
 
 import numpy as np
 import pytest
@@ -14,11 +14,11 @@ from .compiler import HostKernel
 X = np.random.default_rng(0).standard_normal((40, 9), "f4")
 
 
-def test_the_compiled_cuda_kernels_do_the_scoring(lane, cupy, monkeypatch):
+def test_the_compiled_cuda_kernels_do_the_scoring(simulator, cupy, monkeypatch):
     x = cupy.asarray(X)
     assert backend_name(x) == "Numba CUDA kernels"
     assert_close(ms.project(x).get(), reference.logits(X), "float32")
-    assert [device for _, device in lane.launches] == [0]
+    assert [device for _, device in simulator.launches] == [0]
 
     # With the kernels' machine code out of action, nothing else writes the result.
     monkeypatch.setattr(HostKernel, "run", lambda *arguments: None)
@@ -27,7 +27,7 @@ def test_the_compiled_cuda_kernels_do_the_scoring(lane, cupy, monkeypatch):
 
 
 @pytest.mark.parametrize("wait", [True, False])
-def test_a_missing_wait_between_streams_gives_stale_values(lane, cupy, wait):
+def test_a_missing_wait_between_streams_gives_stale_values(simulator, cupy, wait):
     x, fresh = cupy.zeros_like(X), cupy.asarray(X)
     producer, consumer = cupy.cuda.Stream(non_blocking=True), cupy.cuda.Stream(non_blocking=True)
     cupy.cuda.Device().synchronize()
@@ -39,16 +39,16 @@ def test_a_missing_wait_between_streams_gives_stale_values(lane, cupy, wait):
         assert_close(ms.project(x).get(), reference.logits(X * wait), "float32")
 
 
-def test_the_default_stream_is_ordered_with_blocking_streams(lane, cupy):
+def test_the_default_stream_is_ordered_with_blocking_streams(simulator, cupy):
     x = cupy.zeros(3)
     with cupy.cuda.Stream():
         x += 1
     x *= 5
-    assert lane.waits == 0
-    assert (x.tolist(), lane.waits > 0) == ([5, 5, 5], True)
+    assert simulator.waits == 0
+    assert (x.tolist(), simulator.waits > 0) == ([5, 5, 5], True)
 
 
-def test_a_capture_records_work_and_refuses_a_wait(lane, cupy):
+def test_a_capture_records_work_and_refuses_a_wait(simulator, cupy):
     with cupy.cuda.Stream(non_blocking=True) as stream:
         x = cupy.zeros(3)
         stream.begin_capture()
@@ -62,7 +62,7 @@ def test_a_capture_records_work_and_refuses_a_wait(lane, cupy):
         assert x.tolist() == [2, 2, 2]
 
 
-def test_a_pointer_to_the_other_device_is_an_error(lane, cupy):
+def test_a_pointer_to_the_other_device_is_an_error(simulator, cupy):
     with cupy.cuda.Device(1):
         x = cupy.asarray(X)
     mislabelled = cupy.cuda.UnownedMemory(x.data.ptr, x.nbytes, x, device_id=0)
@@ -70,8 +70,8 @@ def test_a_pointer_to_the_other_device_is_an_error(lane, cupy):
         ms.project(cupy.ndarray(x.shape, x.dtype, cupy.cuda.MemoryPointer(mislabelled, 0))).get()
 
 
-def test_a_device_can_be_full(lane, cupy):
-    with lane.full(0):
+def test_a_device_can_be_full(simulator, cupy):
+    with simulator.full(0):
         with pytest.raises(cupy.cuda.memory.OutOfMemoryError):
             cupy.empty(1)
         with cupy.cuda.Device(1):
@@ -81,7 +81,7 @@ def test_a_device_can_be_full(lane, cupy):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_linear_algebra_equals_scipys(cupy, dtype):
-    """On a real GPU too, which shows that the lane reads the libraries' arguments as they do."""
+    """On a real GPU too, which shows that the simulator reads the libraries' arguments as they do."""
     from cupy import cublas
     from cupyx import lapack
     from cupyx.scipy.linalg import solve_triangular

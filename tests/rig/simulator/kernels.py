@@ -90,7 +90,7 @@ def cuLaunchKernel(
         raise CudaError(INVALID_VALUE, f"{name} has a grid that is empty, too large or not one-dimensional")
     entry, sizes = cupy_kernel(source, name, "-O1" if blocks * threads >= LARGE_GRID else "-O0")
     arguments, in_fibers = copy_arguments(pointers, sizes), bool(re.search(r"__sync|_sync\(", source))
-    submit(stream, lambda: grid().lane_run(entry, arguments, blocks, threads, in_fibers))
+    submit(stream, lambda: grid().grid_run(entry, arguments, blocks, threads, in_fibers))
 
 
 def replace_cupys_compiler():
@@ -123,7 +123,7 @@ def replace_cupys_compiler():
 # Our kernels
 
 
-class LaneDriver:
+class SimulatedDriver:
     """Queues a launch of one of our kernels on a simulated GPU."""
 
     capability, multiprocessors = CAPABILITY, MULTIPROCESSORS
@@ -159,4 +159,4 @@ def replace_our_driver():
     from maxsep_gpu._backends import adapters
     from maxsep_kernels.cuda import driver
 
-    driver.Driver, adapters.Card = LaneDriver, HostCard
+    driver.Driver, adapters.Card = SimulatedDriver, HostCard

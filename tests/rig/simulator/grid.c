@@ -5,7 +5,7 @@ enum { WARP = 32, THREADS = 1024, STACK = 1 << 15 };
 enum state { RUNNING, AT_BARRIER, RETURNED };
 
 struct { unsigned x, y, z; } threadIdx, blockIdx, blockDim, gridDim;
-uint64_t lane_values[THREADS];  // what each thread gave to a shuffle
+uint64_t grid_values[THREADS];  // what each thread gave to a shuffle
 
 static enum state states[THREADS];
 static void *fibers[THREADS], *scheduler, **arguments;
@@ -23,8 +23,8 @@ static void yield(enum state state) {
     switch_stack(&fibers[threadIdx.x], scheduler);
 }
 
-void lane_syncwarp(void) { yield(RUNNING); }
-void lane_syncthreads(void) { yield(AT_BARRIER); }
+void grid_syncwarp(void) { yield(RUNNING); }
+void grid_syncthreads(void) { yield(AT_BARRIER); }
 
 static void thread_main(void) {
     kernel(arguments);
@@ -56,7 +56,7 @@ static void run_block_in_fibers(void) {
     }
 }
 
-void lane_run(void (*entry)(void **), void **pointers, unsigned blocks, unsigned threads, int in_fibers) {
+void grid_run(void (*entry)(void **), void **pointers, unsigned blocks, unsigned threads, int in_fibers) {
     kernel = entry, arguments = pointers;
     gridDim.x = blocks, blockDim.x = threads;
     gridDim.y = gridDim.z = blockDim.y = blockDim.z = 1;

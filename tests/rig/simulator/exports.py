@@ -44,7 +44,7 @@ def export(*names):
                     return function(*arguments) or 0
             except CudaError as error:
                 if str(error):
-                    print(f"CuPy lane: {error}", file=sys.stderr)
+                    print(f"simulated GPU: {error}", file=sys.stderr)
                 return error.status
             except BaseException:  # an exception cannot pass through the C caller
                 traceback.print_exc()
@@ -105,12 +105,12 @@ def _load_empty_library(soname, names):
     library = ctypes.CDLL(str(build(["gcc", "-shared", flags, "-xassembler"], functions)), ctypes.RTLD_GLOBAL)
     for name in names:
         _redirect(address_of(library[name]), name)
-    return pathfinder.LoadedDL(library._name, False, library._handle, "the CuPy lane")
+    return pathfinder.LoadedDL(library._name, False, library._handle, "the simulator")
 
 
 def _redirect(address, name):
     def missing():
-        raise CudaError(INVALID_VALUE, f"{name} is not simulated; add it under tests/rig/lane")
+        raise CudaError(INVALID_VALUE, f"{name} is not simulated; add it under tests/rig/simulator")
 
     if name not in callbacks:
         export(name)(missing)

@@ -116,7 +116,7 @@ class Device:
 
 
 class Machine:
-    """What a test may read and set; the `lane` fixture gives it.
+    """What a test may read and set; the `simulator` fixture gives it.
 
     Attributes:
         waits: How often the host has waited for a stream, an event or a device.
