@@ -83,13 +83,13 @@ def exact_fit(xp: Namespace, X: Array, y: np.ndarray, rounds: int) -> str:
 
 def formula(xp: Namespace, model: ms.SimplexClassifier) -> Callable[[Array], Array]:
     """The predictions with no checks and no tiles, and with everything that does not depend on the query prepared."""
-    scorer = model.build_scorer()
-    kernel, coefficients, scale = scorer.embed, scorer.prototypes.matrix.T, math.sqrt(2 * model.gamma_)
+    fitted = model.build_scorer().model
+    points, coefficients, scale = fitted.points, fitted.coefficients.T, math.sqrt(2 * model.gamma_)
 
     def predict(x: Array) -> Array:
-        queries = (x - kernel.centre) * scale
-        k = queries @ kernel.points.T
-        k -= kernel.half_norms
+        queries = (x - fitted.kernel.centre) * scale
+        k = queries @ points.vectors.T
+        k -= points.half_norms
         k -= (queries * queries).sum(1)[:, None] / 2
         return (xp.exp(k, out=k) @ coefficients).argmax(1)
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ._files.model import load, save
     from ._files.onnx import export_onnx
     from ._solves.eszsl import factor_weights, solve_eszsl
+    from ._solves.picking import representatives
 
 __all__ = [
     "ESZSL",
@@ -39,6 +40,7 @@ __all__ = [
     "predict",
     "project",
     "prototypes",
+    "representatives",
     "save",
     "solve_eszsl",
     "topk",
@@ -51,6 +53,7 @@ _HOMES = {
     "export_onnx": "._files.onnx",
     "factor_weights": "._solves.eszsl",
     "load": "._files.model",
+    "representatives": "._solves.picking",
     "save": "._files.model",
     "solve_eszsl": "._solves.eszsl",
 }

@@ -1,7 +1,7 @@
 """`SimplexClassifier` by its definition: dense float64 matrices, and a new solve for every row that is left out."""
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 
@@ -33,6 +33,8 @@ def assert_same(model, expected, from_numpy=np.asarray, to_numpy=np.asarray):
 
 class Reference:
     """For labels from 0. `signatures` is a list of (label, vector), and `basis` the rows that stand in for all."""
+
+    distinct = slice(None)  # the rows of the basis that count as neighbours
 
     def __init__(self, X, y, weights=None, signatures=(), ridge=0.05, gamma=None, balanced=True, basis=None):
         X, weights = np.asarray(X, float), np.ones(len(y)) if weights is None else np.asarray(weights, float)
@@ -68,18 +70,46 @@ class Reference:
         """The rows whose class does not vanish when they are left out."""
         return np.array([(self.X[self.y == c] != row).any() for row, c in zip(self.X, self.y[: self.n], strict=False)])
 
+    def groups(self):
+        """For each distinct row that can be left out: its number, its weight over the mean, and its shares."""
+        first, groups = np.unique(self.X[: self.n], axis=0, return_index=True, return_inverse=True)[1:]
+        totals = np.zeros((first.size, self.divisors.size))
+        np.add.at(totals, (groups, self.y[: self.n]), self.weights[: self.n])
+        kept = self.usable()[first] & totals.any(1)
+        weights = totals[kept].sum(1)
+        return first[kept], weights / weights.mean(), totals[kept] / weights[:, None]
+
     def log_probabilities(self, queries):
-        usable = self.usable()
-        scores, y = self.left_out()[usable], self.y[: self.n][usable]
-        weights = self.weights[: self.n][usable] / self.divisors[y] ** 2
+        """With None for the queries, those of each row when it is left out."""
+        rows, weights, shares = self.groups()
+        scores, votes, (n, classes) = self.left_out()[rows], shares * weights[:, None] / self.divisors**2, shares.shape
+        targets = (votes * (n + 1) + votes.sum(1, keepdims=True) / classes) / (n + 2) * n / votes.sum()
 
-        def loss(sharpness):
-            return -weights @ log_softmax(sharpness * scores, axis=1)[np.arange(y.size), y]
+        def loss(slopes):
+            return -(targets * linked(scores, slopes)).sum() + (((slopes - [15, 10]) / 5) ** 2).sum() / 2
 
-        sharpness = minimize_scalar(loss, bounds=(1, 90), method="bounded", options={"xatol": 1e-9}).x
-        return log_softmax(sharpness * self.scores(queries), axis=1)
+        options = {"ftol": 1e-16, "gtol": 1e-9}
+        slopes = minimize(
+            loss, [15, 10], method="L-BFGS-B", jac="3-point", bounds=[(1e-3, None)] * 2, options=options
+        ).x
+        return linked(self.left_out() if queries is None else self.scores(queries), slopes)
+
+    def nearness(self, rows, skip=0):
+        points = np.unique(self.X[self.weights > 0], axis=0) if self.basis is None else self.basis[self.distinct]
+        return np.sort(self.kernel(rows, points))[:, ::-1][:, skip : 5 + skip].mean(1)
 
     def familiarity(self, queries):
-        usable = self.usable()
-        best, weights = self.left_out()[usable].max(1), self.weights[: self.n][usable]
-        return (1 + (best <= self.scores(queries).max(1)[:, None]) @ weights) / (1 + weights.sum())
+        rows, weights, _ = self.groups()
+        known = self.left_out()[rows].max(1), self.nearness(self.X[rows], skip=int(self.basis is None))
+
+        def shares(reference, values):
+            return (1 + (reference <= values[:, None] + 1e-12) @ weights) / (1 + weights.sum())
+
+        def lower(*measures):
+            return np.minimum(*map(shares, known, measures))
+
+        return shares(lower(*known), lower(self.scores(queries).max(1), self.nearness(queries)))
+
+
+def linked(scores, slopes):
+    return log_softmax(slopes[0] * scores + (scores.shape[1] > 2) * slopes[1] * np.arcsinh(20 * scores) / 20, axis=1)

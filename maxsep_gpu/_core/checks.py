@@ -44,6 +44,15 @@ def positive(value: Any, name: str) -> float:
     return value
 
 
+def positive_or_auto(value: Any, name: str) -> float | None:
+    """A positive number, or None for "auto"."""
+    if not isinstance(value, str):
+        return positive(value, name)
+    if value != "auto":
+        raise ValueError(f"{name} must be 'auto' or a positive number, got {value!r}")
+    return None
+
+
 def integer_array(values: Array, name: str) -> Array:
     """`values` in their library's index type."""
     xp = namespace(values)

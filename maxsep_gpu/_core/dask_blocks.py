@@ -66,8 +66,7 @@ def sum_blocks(function: Callable[..., Total], X: Array, **per_row: Any) -> Tota
     import dask
 
     X = _whole_rows(X)
-    if math.isnan(X.shape[0]):
-        raise ValueError("X has chunks of unknown height; call X.compute_chunk_sizes() first")
+    require_known_height(X)
     heights = X.chunks[0]
     firsts = np.cumsum([0, *heights[:-1]]).tolist()
     columns = [
@@ -75,11 +74,37 @@ def sum_blocks(function: Callable[..., Total], X: Array, **per_row: Any) -> Tota
         for name, values in per_row.items()
     ]
     tasks = zip(X.to_delayed()[:, 0], firsts, *columns, strict=True)
-    sums = [dask.delayed(function)(*task) for task, height in zip(tasks, heights, strict=True) if height]
+    return sum_tasks([dask.delayed(function)(*task) for task, height in zip(tasks, heights, strict=True) if height])
+
+
+def sum_tasks(sums: list[Any]) -> Any:
+    """The sum of some delayed values, computed in a tree."""
+    import dask
+
     add = dask.delayed(functools.partial(functools.reduce, operator.add))
     while len(sums) > 1:
         sums = [add(sums[first : first + FAN_IN]) for first in range(0, len(sums), FAN_IN)]
     return sums[0].compute()
+
+
+def require_known_height(X: Array) -> None:
+    if math.isnan(X.shape[0]):
+        raise ValueError("X has chunks of unknown height; call X.compute_chunk_sizes() first")
+
+
+def blocks_of(X: Array) -> list[tuple[slice, Any]]:
+    """The rows of each block of whole rows that is not empty, and the block as a delayed array."""
+    edges = np.cumsum([0, *X.chunks[0]]).tolist()
+    blocks = zip(map(slice, edges, edges[1:]), _whole_rows(X).to_delayed()[:, 0], strict=True)
+    return [(rows, block) for rows, block in blocks if rows.stop > rows.start]
+
+
+def count_workers() -> int:
+    """The workers of the Dask cluster in use; 1 without a cluster."""
+    import dask.base
+
+    client: Any = getattr(dask.base.get_scheduler(), "__self__", None)
+    return max(len(client.nthreads()), 1) if hasattr(client, "nthreads") else 1
 
 
 def as_row_blocks(values: Any, name: str, x: Array, vectors: bool = False) -> Array:

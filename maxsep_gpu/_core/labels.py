@@ -152,6 +152,9 @@ def require_distinct(labels: np.ndarray, name: str) -> None:
 
 def relabelled(labels: np.ndarray, mapping: Any) -> tuple[np.ndarray, np.ndarray]:
     """Which labels a mapping from old label to new keeps, and what those become. A new label of None drops one."""
+    if hasattr(mapping, "iloc") and mapping.ndim == 1:  # a pandas Series
+        require_distinct(as_labels(mapping.index, "the index of mapping"), "the index of mapping")
+        mapping = mapping.to_dict()
     if not isinstance(mapping, Mapping):
         raise TypeError(
             f"mapping must map old labels to new ones, as in {{'old': 'new'}}, got {type(mapping).__name__}"

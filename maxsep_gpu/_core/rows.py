@@ -25,6 +25,7 @@ from .arrays import (
 
 CHUNK = 2**21  # entries at once: 16 MB in float64, small enough for the allocator to reuse without page faults
 GPU_CHUNK = 2**25  # a GPU needs this much work to hide the launches and the wait between chunks
+BATCH = 2**14
 
 
 def as_matrix(value: Any, name: str = "X") -> Array:
@@ -83,6 +84,28 @@ def take_rows(x: Array, rows: np.ndarray) -> Array:
         return namespace(x).take(x, to_device_of(rows, x), axis=0)
 
 
+def as_row_numbers(values: Any, name: str, n: int) -> np.ndarray:
+    """Distinct numbers of some of n rows, or a mask over all of them, as a NumPy vector of numbers."""
+    numbers = to_numpy(as_array(sorted(values) if isinstance(values, (set, frozenset)) else values, name))
+    if numbers.dtype == bool and numbers.shape == (n,):
+        return np.flatnonzero(numbers)
+    if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
+        raise ValueError(
+            f"{name} must be a list of row numbers, or a mask of all {n:,} rows, "
+            f"got {numbers.dtype} of shape {numbers.shape}"
+        )
+    if (stray := numbers[(numbers < 0) | (numbers >= n)]).size:
+        raise ValueError(f"{name} holds {stray[0]}, which is out of range: the {n:,} rows are numbered from 0")
+    if (repeated := np.flatnonzero(np.diff(np.sort(numbers)) == 0)).size:
+        raise ValueError(f"{name} holds row {np.sort(numbers)[repeated[0]]} more than once; name each row once")
+    return numbers.astype(np.intp)
+
+
+def batches(n: int) -> Iterator[slice]:
+    """Slices that cover n values on the host, so that work on one value a row needs no memory that grows with n."""
+    return (slice(first, min(first + BATCH, n)) for first in range(0, max(n, 1), BATCH))
+
+
 def spans(n: int, width: int, like: Array, least: int = 1) -> Iterator[slice]:
     """Slices that cover n rows of `width` entries in chunks of `least` rows or more; one empty slice for no rows."""
     step = max((GPU_CHUNK if on_gpu(like) else CHUNK) // width, least)
@@ -90,14 +113,18 @@ def spans(n: int, width: int, like: Array, least: int = 1) -> Iterator[slice]:
 
 
 @np.errstate(all="ignore")
-def require_finite(X: Array, name: str = "X", first_row: int = 0) -> None:
-    """Name the first row of X that holds a NaN or an infinity. X starts at `first_row` of what the user passed."""
+def require_finite(X: Array, name: str = "X", first_row: int = 0, numbers: np.ndarray | None = None) -> None:
+    """Name the first row of X that holds a NaN or an infinity.
+
+    Of the rows that the user passed, X is those from `first_row` on, or those with these `numbers`.
+    """
     xp = namespace(X)
     with on_device(X):
         for span in spans(X.shape[0], X.shape[1], X):
             chunk = floating(X[span, :], name)
             if not bool(xp.all(xp.isfinite(chunk))):
                 row = first_row + span.start + to_numpy(xp.all(xp.isfinite(chunk), axis=1)).argmin()
+                row = row if numbers is None else numbers[row]
                 raise ValueError(f"row {row} of {name} holds a NaN or an infinity; remove or replace it")
 
 

@@ -2,7 +2,7 @@
 
 A subclass's `fit` sets `_candidates` and `seen_classes_`, and ends with `_record_columns`. It does so only once nothing
 can fail, so that a failed fit leaves the model as it was. It also writes `build_scorer` and `_reference_array`, and
-adds its own arrays in `export_state` and `_restore_state`.
+adds its own arrays in `export_state` or `_fitted_state`, and in `_restore_state`.
 """
 
 from typing import Any, ClassVar, NamedTuple, Self
@@ -38,6 +38,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     """Scores rows against classes. Every scoring method takes `classes`, to choose among those only, in that order."""
 
     savable: ClassVar[bool] = True
+    format_version: ClassVar[int] = 1  # of its model files
     seen_classes_: np.ndarray
     n_features_in_: int
     encoder_: str  # only if someone sets it, as `maxsep fit` does: the name of the text encoder that made the rows
@@ -78,13 +79,36 @@ class Classifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def export_state(self) -> State:
-        """The fitted model as plain values and arrays, which `save` writes."""
-        parameters = self.get_params(deep=False)
+        """The fitted model and its arguments as plain values and arrays, which `save` writes."""
+        state, parameters = self._fitted_state(), self.get_params(deep=False)
         parameters.pop("signatures", None)
         if not isinstance(parameters.get("random_state"), (int, np.integer, type(None))):
             del parameters["random_state"]
+        state.facts["parameters"] = parameters
+        return state
+
+    @classmethod
+    def from_state(cls, stored: StoredState) -> Self:
+        """The model whose `export_state` was stored."""
+        model = cls(**stored.facts["parameters"] | ({"signatures": None} if cls._takes_signatures() else {}))
+        model._restore(stored)
+        if (given := model._stored_signatures(stored)).vectors is not None:
+            by_label = {label: given.vectors[i, :] for i, label in enumerate(given.labels.tolist())}
+            model.set_params(signatures=given.vectors if given.numbered else by_label)
+        return model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_candidates")
+
+    @classmethod
+    def _takes_signatures(cls) -> bool:
+        return "signatures" in cls._get_param_names()
+
+    def _fitted_state(self) -> State:
+        """`export_state` without the arguments."""
         candidates, names = self._candidates, self._columns().names
-        facts = {"parameters": parameters, "features": self.n_features_in_, "numbered": candidates.numbered}
+        facts: dict[str, Any] = {"version": self.format_version, "features": self.n_features_in_}
+        facts["numbered"] = candidates.numbered
         if hasattr(self, "encoder_"):
             facts["encoder"] = self.encoder_
         arrays = {
@@ -95,35 +119,26 @@ class Classifier(ClassifierMixin, BaseEstimator):
         }
         return State(facts, arrays)
 
-    @classmethod
-    def from_state(cls, stored: StoredState) -> Self:
-        """The model whose `export_state` was stored."""
-        model = cls(**stored.facts["parameters"] | ({"signatures": None} if cls._takes_signatures() else {}))
+    def _restore(self, stored: StoredState) -> None:
+        """Take back a `_fitted_state`."""
         stored.sizes["d"] = stored.facts["features"]
-        labels = stored.sorted_labels("classes", "c")
-        vectors = stored.array("signatures", "ca") if "signatures" in stored else None
-        model._candidates = Signatures(labels, vectors, stored.facts["numbered"])
-        model.seen_classes_ = stored.sorted_labels("seen", "s")
-        stored.sizes["a"] = model._candidates.width
-        if vectors is not None:
-            by_label = {label: vectors[i, :] for i, label in enumerate(labels.tolist())}
-            model.set_params(signatures=vectors if model._candidates.numbered else by_label)
         names = stored.labels("feature_names", "d").astype(object) if "feature_names" in stored else None
-        model._record_columns(Columns(stored.facts["features"], names))
+        self._record_columns(Columns(stored.facts["features"], names))
         if "encoder" in stored.facts:
-            model.encoder_ = str(stored.facts["encoder"])
-        model._restore_state(stored)
-        return model
+            self.encoder_ = str(stored.facts["encoder"])
+        self._restore_classes(stored)
+        self._restore_state(stored)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_candidates")
+    def _restore_classes(self, stored: StoredState) -> None:
+        self._candidates, self.seen_classes_ = self._stored_signatures(stored), stored.sorted_labels("seen", "s")
+        stored.sizes["a"] = self._candidates.width
 
-    @classmethod
-    def _takes_signatures(cls) -> bool:
-        return "signatures" in cls._get_param_names()
+    def _stored_signatures(self, stored: StoredState) -> Signatures:
+        vectors = stored.array("signatures", "ca") if "signatures" in stored else None
+        return Signatures(stored.sorted_labels("classes", "c"), vectors, stored.facts["numbered"])
 
     def _restore_state(self, stored: StoredState) -> None:
-        """Take back what this class's `export_state` added."""
+        """Take back what this class added to the state."""
         raise NotImplementedError
 
     def _reference_array(self) -> Array:

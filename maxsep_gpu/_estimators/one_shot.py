@@ -1,5 +1,6 @@
 """H. J. van Veen's one-shot recipe: ESZSL's factorisation with attributes that need no labels."""
 
+import re
 import warnings
 from typing import Any, Self
 
@@ -12,7 +13,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.manifold import LocallyLinearEmbedding
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import FeatureUnion, make_union
-from sklearn.utils.fixes import parse_version
 
 from .._core.arrays import Array, is_dask, to_numpy
 from .._core.feature_names import as_table
@@ -114,7 +114,8 @@ def _default_attributes(rows: np.ndarray) -> FeatureUnion:
 
 def _logistic(rows: np.ndarray, labels: np.ndarray) -> OneVsRestClassifier:
     """The recipe's solver for as long as scikit-learn has it: 1.10 deprecates it, for removal in 1.12."""
-    solver = "liblinear" if parse_version(sklearn.__version__).release < (1, 12) else "newton-cholesky"
+    release = tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2]))
+    solver = "liblinear" if release < (1, 12) else "newton-cholesky"
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The solver 'liblinear' was deprecated", FutureWarning)
         return OneVsRestClassifier(LogisticRegression(solver=solver, random_state=1)).fit(rows, labels)

@@ -32,7 +32,9 @@ MOST_ENTRIES = 2**24  # unless so many rows would make more entries than this
 HOST_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
-def map_chunks(function: Callable[[Array], Any], X: Array, width: int, first_row: int = 0) -> Any:
+def map_chunks(
+    function: Callable[[Array], Any], X: Array, width: int, first_row: int = 0, least: int = LEAST_ROWS
+) -> Any:
     """`function` on the finite rows of X, a chunk at a time, in float32 or wider; lazily for a Dask array.
 
     `width` is the most entries that the function makes of a row. Its results are arrays or tuples of arrays.
@@ -41,7 +43,7 @@ def map_chunks(function: Callable[[Array], Any], X: Array, width: int, first_row
         return _map_blocks(function, X, width)
     results, width = [], max(width, X.shape[1])
     with on_device(X):
-        for span in spans(X.shape[0], width, X, least=max(1, min(LEAST_ROWS, MOST_ENTRIES // width))):
+        for span in spans(X.shape[0], width, X, least=max(1, min(least, MOST_ENTRIES // width))):
             rows = floating(X[span, :], "X")
             rows = cast(rows, compute_dtype(rows))
             require_finite(rows, "X", first_row + span.start)
@@ -66,11 +68,13 @@ def _on_block(function: Callable[[Array], Any], width: int, block: Array, number
     return map_chunks(function, block, width, int(numbers[0]) if numbers is not None and block.shape[0] else 0)
 
 
-def map_to_dense(function: Callable[[Array], Array], X: Array, columns: int, width: int = 1) -> Array:
+def map_to_dense(
+    function: Callable[[Array], Array], X: Array, columns: int, width: int = 1, least: int = LEAST_ROWS
+) -> Array:
     """`map_chunks` for a result of (rows, columns), which is refused at once if it cannot fit in memory."""
     if not is_dask(X):
         require_memory((X.shape[0], columns), 4, X, "predict and topk never hold all of it")
-    return map_chunks(function, X, max(columns, width))
+    return map_chunks(function, X, max(columns, width), least=least)
 
 
 @dataclass(frozen=True)
@@ -121,12 +125,16 @@ class Scorer:
         return function(embedded, *arguments, self.prototypes, normalize=self.normalize, bias=self.bias)
 
     def _labels_at(self, indices: Array) -> Array:
-        """The labels at these positions, on their device if it can hold them exactly, and otherwise on the host."""
-        if isinstance(indices, np.ndarray) or (labels := _labels_on_device_of(self.labels, indices)) is None:
-            return self.labels[to_numpy(indices)]
-        xp = namespace(indices)
-        with on_device(indices):
-            return xp.reshape(xp.take(labels, xp.reshape(indices, (-1,))), indices.shape)
+        return labels_at(self.labels, indices)
+
+
+def labels_at(labels: np.ndarray, indices: Array) -> Array:
+    """The labels at these positions, on their device if it can hold them exactly, and otherwise on the host."""
+    if isinstance(indices, np.ndarray) or (placed := _labels_on_device_of(labels, indices)) is None:
+        return labels[to_numpy(indices)]
+    xp = namespace(indices)
+    with on_device(indices):
+        return xp.reshape(xp.take(placed, xp.reshape(indices, (-1,))), indices.shape)
 
 
 def _labels_on_device_of(labels: np.ndarray, indices: Array) -> Array | None:

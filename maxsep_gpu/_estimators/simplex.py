@@ -1,34 +1,38 @@
 """Kernel ridge regression onto the simplex, with probabilities and a measure of familiarity."""
 
+import threading
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import Array, on_device
-from .._core.checks import integer, positive
+from .._core.checks import integer, positive_or_auto, real
 from .._core.feature_names import as_table
-from .._core.labels import among, as_labels, distinct, positions, union, warn_if_spelt_alike
-from .._solves.kernel.data import DaskRows, LabelledRows, as_labelled_rows
-from .._solves.kernel.examples import Examples, as_feature_signatures
-from .._solves.kernel.fit import Fit, Suspects, find_suspects, fit
-from .._solves.kernel.gaussian import as_gamma
-from .._solves.kernel.model import KernelModel
-from .._solves.kernel.problem import Settings
-from .._solves.kernel.progress import Progress
+from .._core.labels import distinct, matches, positions, to_host, warn_if_spelt_alike
+from .._core.partial_labels import as_partial_labels
+from .._core.progress import Progress
 from .._solves.signatures import Signatures
-from .base import Classifier, as_vector
-from .kernel_scorer import Assessment, KernelScorer
-from .kernel_state import export_examples, export_model, restore_examples, restore_model
-from .sklearn_tools import wants_one_column
+from .pickles import PickledAsState, upgraded_simplex
+from .simplex_examples import Examples, as_feature_signatures, find_classes, moved
+from .simplex_fit import Fit, Settings, fit
+from .simplex_scorer import Assessment, Explanation, SimplexScorer
+from .simplex_state import export_fit, restore_fit
+from .simplex_suspects import Suspects, as_training_examples, find_suspects
+from .sklearn_tools import refuse_renumbered_labels, wants_one_column
 from .state import State, StoredState
 
+USUAL_LEVEL = 0.05  # below which users reject a row as unfamiliar
+_LOCKS: WeakKeyDictionary = WeakKeyDictionary()  # outside the estimators, which are copied and pickled
 
-class SimplexClassifier(Classifier):
+
+class SimplexClassifier(PickledAsState):
     """A kernel classifier for embeddings, in closed form, that needs no tuning: from no examples to millions.
 
         K = exp(-gamma |x_i - x_j|^2)        scores = k(x) (K + ridge / w)^-1 T / sqrt(class size / mean class size)
@@ -43,18 +47,26 @@ class SimplexClassifier(Classifier):
             one more row of its class, so a class needs no other rows.
         gamma: a positive number, or "auto" for 1 over the rows' total variance, which makes the model independent of
             their scale.
-        ridge: a positive number. A larger one fits the rows less closely, which suits noisy labels.
+        ridge: a positive number, or "auto" for whichever of 0.05, 0.2, 0.8 and 3.2 suits left-out rows best. A larger
+            one fits the rows less closely, which suits noisy labels.
         balanced: whether to divide by the root of the class size. This suits per-class accuracy; turn it off if the
             classes will be as unequal in use as they are in training, and plain accuracy counts.
-        landmarks: up to this many rows the solve is exact, and the model holds its rows. Past it, this many rows become
-            the basis of the model (Nystroem), and all rows are read in chunks. A fit holds a square matrix this wide.
-        random_state: seeds the choice of the landmarks and of the rows that are left out.
+        landmarks: up to this many rows the solve is exact, and the model holds its rows. Past it the model is compact:
+            its basis is this many k-means centres (Nystroem), and the rows are read in chunks.
+        unlabelled: the value of y that marks a row without a label, such as -1 or "". With it, None and NaN do so too.
+            The model spreads the labels over those rows, and learns from them. By default every value is a label.
+        random_state: seeds every sample of the rows.
         verbose: whether to print the progress of a fit on stderr.
 
     Attributes:
-        classes_: the sorted labels of all classes.
+        classes_: the sorted labels of all classes; or the tags, in the order of their columns.
         seen_classes_: those that have rows of positive weight.
         gamma_: the gamma in use.
+        ridge_: the ridge in use.
+        transduction_: with `unlabelled`, a label for each row of X.
+        multilabel_: whether y was a matrix of tags.
+
+    A fit or an edit replaces the model whole, so other threads may go on predicting. Edits take turns.
 
     Examples:
         >>> from sklearn.datasets import load_digits
@@ -67,18 +79,19 @@ class SimplexClassifier(Classifier):
         [[0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]]
     """
 
+    format_version = 2
+    fitted_attributes = ("_fit",)
     _fit: Fit
-    _given: Signatures | None  # the constructor's signatures, which edits leave alone
-    _scorer: KernelScorer | None
 
     def __init__(
         self,
         signatures: Any = None,
         *,
         gamma: float | str = "auto",
-        ridge: float = 0.05,
+        ridge: float | str = 0.05,
         balanced: bool = True,
         landmarks: int = 16384,
+        unlabelled: Any = None,
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
@@ -87,20 +100,21 @@ class SimplexClassifier(Classifier):
         self.ridge = ridge
         self.balanced = balanced
         self.landmarks = landmarks
+        self.unlabelled = unlabelled
         self.random_state = random_state
         self.verbose = verbose
 
     def fit(self, X: Array, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X, (n, d), and its labels y, (n,). X may be a memory map or a Dask array, or empty with signatures.
+        """Fit to X, (n, d), and its labels y, (n,), or a 0/1 matrix of tags, (n, tags), dense or sparse.
 
-        A weight counts as that many copies of its row. Weights are not rescaled, so keep them near 1.
+        X may be a memory map or a Dask array, or empty with signatures. A weight counts as that many copies of its row.
+        Weights are not rescaled, so keep them near 1. A fit starts from the constructor's arguments: what `relabel` and
+        `describe` did to the signatures is forgotten.
         """
         matrix, columns = as_table(X)
-        data = as_labelled_rows(matrix, as_vector(y), sample_weight)
-        given = self._read_signatures(data)
-        self._solve(Examples.of(data, given), is_final=True)
-        self._given = given
-        return self._record_columns(columns)
+        with self._lock():
+            self._solve(self._described(Examples.of(matrix, y, sample_weight, self.unlabelled)), is_fresh=True)
+            return self._record_columns(columns)
 
     def partial_fit(self, X: Array, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows, of known classes or new ones, in place. The result equals one `fit` to all the rows, and costs one.
@@ -108,26 +122,41 @@ class SimplexClassifier(Classifier):
         The batch that passes `landmarks` is the last, since the model then lets its rows go. `classes` is optional: it
         lists the labels that y may hold, and one without rows or a signature is never predicted.
         """
-        matrix, columns = self._check_batch(X)
-        batch, is_first = as_labelled_rows(matrix, as_vector(y), sample_weight), not self.__sklearn_is_fitted__()
-        given = self._read_signatures(batch) if is_first else self._given
-        examples = Examples.of(batch, given) if is_first else self._fit.examples.extended(batch)
-        if classes is not None:
-            announced = distinct(as_labels(classes, "classes"))
-            positions(
-                as_labels(batch.labels, "y"), announced, "is in y but not in classes; add it, or leave classes out"
-            )
-            examples = replace(examples, classes=union(examples.classes, announced))
-        self._solve(examples)
-        self._given = given
-        return self._record_columns(columns)
+        with self._lock():
+            matrix, columns = self._check_batch(X)
+            batch = Examples.of(matrix, y, sample_weight, self.unlabelled)
+            with on_device(batch.signatures):
+                is_first = not self.__sklearn_is_fitted__()
+                examples = self._described(batch) if is_first else self._fit.examples.extended(batch)
+            if classes is not None:
+                announced = distinct(as_partial_labels(classes, "classes", self.unlabelled)[0])
+                positions(batch.classes, announced, "is in y but not in classes; add it, or leave classes out")
+                examples = examples if examples.tag_type else examples.with_classes(announced)
+            self._solve(examples)
+            return self._record_columns(columns)
+
+    def correct(self, rows: Any, labels: Any) -> Self:
+        """Change the labels of some training rows, in place, as if the model had been fitted to the edited data.
+
+        Args:
+            rows: their numbers, as `suspects` and `explain` give them. The numbers close up after a removal.
+            labels: one for each. None removes the row, and the `unlabelled` marker takes its label away.
+
+        Examples:
+            >>> from maxsep_gpu import SimplexClassifier
+            >>> model = SimplexClassifier().fit([[0], [1], [4], [5], [9]], ["low", "high", "high", "high", "spam"])
+            >>> model.correct([1, 4], ["low", None]).predict([[1], [8]]).tolist()
+            ['low', 'high']
+        """
+        with self._lock():
+            return self._solve(self._current().examples.corrected(rows, labels, self.unlabelled))
 
     def relabel(self, mapping: Mapping[Any, Any]) -> Self:
         """Rename, merge or drop classes, in place, as if the model had been fitted to the edited data.
 
         Args:
-            mapping: from old label to new. None drops the class, with its rows and its signature. Past `landmarks`
-                rows, classes can be renamed, and merged unless they have signatures.
+            mapping: from old label to new. None drops the class, with its rows and its signature. Renaming needs
+                no refit. Past `landmarks` rows, classes can also be merged, unless they have signatures.
 
         Examples:
             >>> from maxsep_gpu import SimplexClassifier
@@ -135,16 +164,16 @@ class SimplexClassifier(Classifier):
             >>> model.relabel({"puppy": "dog", "spam": None}).classes_.tolist()
             ['cat', 'dog']
         """
-        check_is_fitted(self)
-        examples = self._fit.examples.relabelled(mapping)
-        if examples.data is not None:
-            return self._solve(examples)
-        model = self._require_model()
-        with on_device(model.coefficients):
-            model = model.merged(self._fit.examples.merged_names(model.classes, mapping))
-        seen = distinct(self._fit.examples.merged_names(self._fit.seen, mapping))
-        warn_if_spelt_alike(examples.classes, self._known_labels())
-        return self._set_fit(Fit(examples, self._fit.settings, seen, model))
+        with self._lock():
+            old = self._current()
+            examples, columns = old.examples.relabelled(mapping, self.unlabelled)
+            is_renaming = examples.classes.size == columns.size
+            if not is_renaming and examples.X is not None:
+                return self._solve(examples)
+            new = _regrouped(old, examples, columns)
+            warn_if_spelt_alike(examples.classes, old.examples.classes)
+            self._fit = new
+            return self
 
     def describe(self, mapping: Mapping[Any, Any]) -> Self:
         """Add or replace the signatures of some classes, new ones too, in place.
@@ -158,13 +187,29 @@ class SimplexClassifier(Classifier):
             >>> model.describe({"west": [-1, 0]}).predict([[-0.9, 0.1]]).tolist()
             ['west']
         """
-        check_is_fitted(self)
-        like = self._fit.examples.held("describe").example
-        with on_device(like):
-            return self._solve(self._fit.examples.described(as_feature_signatures(mapping, like)))
+        with self._lock():
+            examples = self._current().examples
+            examples.require_one_label("describe")
+            examples.require_rows("describe")
+            with on_device(examples.signatures):
+                signatures = as_feature_signatures(mapping, examples.signatures)
+                return self._solve(examples.described_by(signatures, self.unlabelled))
+
+    def decision_function(self, X: Array, *, classes: Any = None) -> Array:
+        """The scores, (n, candidates); for tags, logits. Two undescribed classes give the second's lead, (n,)."""
+        X, current = self._check_rows(X), self._solved()
+        scores, examples = _scorer_of(current, classes).scores(X), current.examples
+        candidates = Signatures(examples.classes, examples.signatures if examples.described.size else None)
+        if classes is not None or examples.tag_type or not wants_one_column(candidates, examples.classes[current.seen]):
+            return scores
+        with on_device(scores):
+            return scores[:, 1] - scores[:, 0]
 
     def predict_proba(self, X: Array, *, classes: Any = None) -> Array:
-        """The probabilities, (n, candidates): a softmax of the scores, at the temperature that suits left-out rows."""
+        """The probabilities, (n, candidates), calibrated on left-out rows. With tags, each tag has its own.
+
+        They assume that the classes are equally common, and so inflate a rare one, unless `balanced=False`.
+        """
         X = self._check_rows(X)
         return self.build_scorer(classes).probabilities(X)
 
@@ -173,9 +218,45 @@ class SimplexClassifier(Classifier):
         X = self._check_rows(X)
         return self.build_scorer(classes).log_probabilities(X)
 
-    def familiarity(self, X: Array) -> Array:
-        """The share of left-out training rows whose best score is no higher than each row's: (n,), in (0, 1].
+    def predict_set(self, X: Array, error: float = 0.05) -> Array:
+        """Booleans, (n, classes): the classes that cannot be ruled out. A set is empty if no class is likely enough.
 
+        The true class is among them for about 1 - error of rows like the labelled ones. This is conformal prediction on
+        left-out scores. It fails if the labelled rows were picked, or if new rows differ from them, and wrong labels
+        make the sets large. It needs 1 / error left-out rows.
+
+        Examples:
+            >>> from sklearn.datasets import load_digits
+            >>> from maxsep_gpu import SimplexClassifier
+            >>> X, y = load_digits(return_X_y=True)
+            >>> SimplexClassifier().fit(X[1:], y[1:]).predict_set(X[:1], error=0.01).nonzero()[1].tolist()
+            [0]
+        """
+        if not 0 < real(error, "error") < 1:
+            raise ValueError(f"error must lie between 0 and 1, such as 0.05, got {error}")
+        X = self._check_rows(X)
+        return self._one_label_scorer("predict_set").sets(X, float(error))
+
+    def explain(self, X: Array, n: int = 3) -> Explanation:
+        """The training rows that add most to the score of each row's best class. A compact model has none to name.
+
+        Returns:
+            `.rows`, numbered as in `suspects`, with -1 for a signature, and their `.contributions`; each (queries, n).
+            Over all rows the contributions sum to the score.
+
+        Examples:
+            >>> from maxsep_gpu import SimplexClassifier
+            >>> model = SimplexClassifier().fit([[0], [2], [4], [6]], ["low", "low", "high", "high"])
+            >>> model.explain([[6.5]], n=1).rows.tolist()
+            [[3]]
+        """
+        X = self._check_rows(X)
+        return self._one_label_scorer("explain").explain(X, n)
+
+    def familiarity(self, X: Array) -> Array:
+        """The share of left-out training rows that are no more familiar than each row: (n,), in (0, 1].
+
+        A row is familiar if its best score is high, and if it is near to the five nearest rows or landmarks.
         Rejecting rows below 0.05 loses about 5% of the rows of known classes, and catches inputs of no class.
 
         Examples:
@@ -187,7 +268,7 @@ class SimplexClassifier(Classifier):
             [False, True]
         """
         X = self._check_rows(X)
-        return self.build_scorer().familiarity(X)
+        return self._familiar_scorer("familiarity").familiarity(X)
 
     def assess(self, X: Array, n: int = 1) -> Assessment:
         """`topk`, those classes' probabilities and `familiarity` for one evaluation of the kernel.
@@ -198,20 +279,24 @@ class SimplexClassifier(Classifier):
 
         Examples:
             >>> from maxsep_gpu import SimplexClassifier
-            >>> model = SimplexClassifier().fit([[0], [1], [4], [5]], ["low", "low", "high", "high"])
-            >>> result = model.assess([[0.5], [50]])
-            >>> result.labels[0].tolist(), result.familiarity.tolist()
-            (['low'], [1.0, 0.2])
+            >>> model = SimplexClassifier().fit([[x] for x in range(24)], ["low"] * 12 + ["high"] * 12)
+            >>> result = model.assess([[5.5], [500]])
+            >>> result.labels[0].tolist(), (result.familiarity < 0.05).tolist()
+            (['low'], [False, True])
         """
         X = self._check_rows(X)
-        return self.build_scorer().assess(X, n)
+        return self._familiar_scorer("assess").assess(X, n)
 
-    def suspects(self) -> Suspects:
-        """The training rows whose labels the other rows contradict most, worst first. This costs about two fits.
+    def suspects(self, X: Array | None = None, y: Any = None) -> Suspects:
+        """The labelled training rows whose labels the others contradict most, worst first. This costs about two fits.
+
+        A model that did not keep its rows needs the X and y of its fit again, and reads them in chunks.
 
         Returns:
-            `.rows`, their numbers among the rows now held, in order of arrival; their `.labels`; the `.suggested`
-            labels; and the `.margins`, by which each row's own class leads the suggested one when the row is left out.
+            `.rows`, their numbers in order of arrival; their `.labels`; the `.suggested` labels; and the `.margins`, by
+            which each row's own class leads the suggested one when the row is left out. With tags, `.labels` holds each
+            row's most doubtful tag, and `.suggested` is 1 to add it or 0 to remove it. For a data frame, pass
+            `._asdict()` of the result.
 
         Examples:
             >>> from sklearn.datasets import load_digits
@@ -222,91 +307,196 @@ class SimplexClassifier(Classifier):
             >>> int(found.rows[0]), int(found.suggested[0])
             (10, 0)
         """
-        self._require_model()
-        return find_suspects(self._fit, Progress(self.verbose))
+        current = self._solved()
+        examples = current.examples
+        if examples.X is None and (X is None or y is None):
+            raise ValueError(
+                "suspects needs the training rows, but there were more of them than landmarks, so the model did not "
+                "keep them; pass the X and y of the fit again"
+            )
+        if X is not None or y is not None:
+            rows = examples.X if X is None else self._check_rows(X)
+            given = replace(examples, X=rows) if y is None else Examples.of(rows, y, None, self.unlabelled)
+            examples = as_training_examples(current, given)
+        return find_suspects(current, examples, Progress(self.verbose))
+
+    def score(self, X: Array, y: Any, sample_weight: Any = None) -> float:
+        """The share of labelled rows that `predict` gets right; with tags, of rows whose tags are all right."""
+        X, current = self._check_rows(X), self._solved()
+        truth, predicted = Examples.of(X, y, sample_weight, self.unlabelled), to_host(current.scorer.predict(X))
+        known, weights = truth.is_labelled, truth.weights
+        if current.examples.tag_type or truth.tag_type:
+            right = np.all(current.examples.aligned_tags(truth).y.toarray() == predicted, axis=1)
+        else:
+            right = matches(truth.classes[truth.y[known]], predicted[known])
+        if not (right.size if weights is None else weights[known].any()):
+            raise ValueError("score needs at least one row of positive weight that has a label")
+        return float(np.average(right, weights=None if weights is None else weights[known]))
+
+    @property
+    def seen_classes_(self) -> np.ndarray:  # type: ignore[override]
+        current = self._current()
+        return current.examples.classes[current.seen]
 
     @property
     def gamma_(self) -> float:
-        return self._require_model().kernel.gamma
+        return self._solved().scorer.model.kernel.gamma
 
-    def build_scorer(self, classes: Any = None) -> KernelScorer:
-        if self._scorer is None:
-            self._require_model()
-        assert self._scorer is not None
-        _, rows = self._candidates.select(classes)
-        if rows is None:
-            return self._scorer
-        if not among(self.classes_[rows], self._require_model().classes).any():
-            raise ValueError("none of classes has a row or a signature yet; name at least one that has")
-        return self._scorer.among(rows)
+    @property
+    def ridge_(self) -> float:
+        return self._solved().scorer.model.ridge
+
+    @property
+    def multilabel_(self) -> bool:
+        return self._current().examples.tag_type is not None
+
+    @property
+    def transduction_(self) -> np.ndarray:
+        current = self._solved()
+        columns = current.examples.y if current.transduction is None else current.transduction
+        if columns is None or current.examples.tag_type:
+            raise AttributeError(
+                "transduction_ comes from a fit with unlabelled set to the marker of rows without a label"
+            )
+        return current.examples.classes[columns]
+
+    def build_scorer(self, classes: Any = None) -> SimplexScorer:  # type: ignore[override]
+        return _scorer_of(self._solved(), classes)
 
     def export_state(self) -> State:
-        state, given = super().export_state(), self._given
-        state.facts.update(settings=self._fit.settings, numbered=given is not None and given.numbered)
+        state = super().export_state()
+        with on_device(like := self._reference_array()):
+            given = as_feature_signatures(self.signatures, like)
         if given is not None:
+            state.facts["numbered"] = given.numbered
             state.arrays.update(given=given.vectors, given_labels=given.labels)
-        export_examples(state, self._fit.examples)
-        if self._fit.model is not None:
-            export_model(state, self._fit.model, self._fit.examples)
         return state
 
-    def _restore_state(self, stored: StoredState) -> None:
-        self._given = None
-        if "given" in stored:
-            labels, vectors = stored.sorted_labels("given_labels", "v"), stored.array("given", "vd")
-            self._given = Signatures(labels, vectors, stored.facts["numbered"])
-            by_label = {label: vectors[i, :] for i, label in enumerate(labels.tolist())}
-            self.signatures = vectors if self._given.numbered else by_label
-        examples, settings = restore_examples(stored, self._candidates.labels), Settings(*stored.facts["settings"])
-        model = restore_model(stored, examples, settings.balanced) if "coefficients" in stored else None
-        self._set_fit(Fit(examples, settings, self.seen_classes_, model))
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fit")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = self.signatures is None and self.unlabelled is None
+        return tags
+
+    @property
+    def _candidates(self) -> Signatures:  # type: ignore[override]
+        return Signatures(self._fit.examples.classes)
+
+    def _lock(self) -> Any:
+        return _LOCKS.setdefault(self, threading.RLock())
+
+    def _current(self) -> Fit:
+        """The fit as it is now. A call reads it once, and so sees one model, whole."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self._fit
+
+    def _solved(self) -> Fit:
+        if (current := self._current()).model is None:
+            raise NotFittedError(
+                "the rows so far are of fewer than 2 classes, or all alike, so there is no model yet; "
+                "add more with partial_fit or describe"
+            )
+        return current
+
+    def _one_label_scorer(self, purpose: str) -> SimplexScorer:
+        current = self._solved()
+        current.examples.require_one_label(purpose)
+        return current.scorer
+
+    def _familiar_scorer(self, purpose: str) -> SimplexScorer:
+        scorer = self._one_label_scorer(purpose)
+        if scorer.ranks and (least := float(scorer.model.familiarity[0].shares[0])) > USUAL_LEVEL * (1 - 1e-6):
+            warnings.warn(
+                f"too few rows could be left out for familiarity to fall below {least:.2g}, so rejecting below "
+                f"{USUAL_LEVEL} rejects nothing; fit at least 20 rows that share their class with another",
+                stacklevel=3,
+            )
+        return scorer
 
     def _settings(self) -> Settings:
         if not isinstance(self.balanced, (bool, np.bool_)):
             raise TypeError(f"balanced must be True or False, got {self.balanced!r}")
         return Settings(
-            gamma=as_gamma(self.gamma),
-            ridge=positive(self.ridge, "ridge"),
+            gamma=positive_or_auto(self.gamma, "gamma"),
+            ridge=positive_or_auto(self.ridge, "ridge"),
             balanced=bool(self.balanced),
             landmarks=integer(self.landmarks, "landmarks", least=1),
             seed=int(check_random_state(self.random_state).randint(2**31)),
         )
 
-    def _read_signatures(self, data: LabelledRows | DaskRows) -> Signatures | None:
-        given = as_feature_signatures(self.signatures, data.example)
-        if given is not None and given.numbered:  # an array must describe every label, or it is likely misaligned
-            given.find(distinct(as_labels(data.labels, "y")))
-        return given
+    def _described(self, examples: Examples) -> Examples:
+        """With the constructor's signatures."""
+        with on_device(examples.signatures):
+            if (given := as_feature_signatures(self.signatures, examples.signatures)) is None:
+                return examples
+            examples.require_one_label("a signature")
+            refuse_renumbered_labels(given.labels)
+            if given.numbered:  # an array must describe every label, or it is likely misaligned
+                given.find(examples.classes)
+            return examples.described_by(given, self.unlabelled)
 
-    def _solve(self, examples: Examples, *, is_final: bool = False) -> Self:
+    def _solve(self, examples: Examples, *, is_fresh: bool = False) -> Self:
         """Fit to these examples. A stream may begin with too few rows for a model, but may not lose the one it has."""
-        may_wait = not is_final and (not self.__sklearn_is_fitted__() or self._fit.model is None)
-        result = fit(examples, self._settings(), Progress(self.verbose), may_wait=may_wait)
-        warn_if_spelt_alike(result.examples.classes, None if is_final else self._known_labels())
-        return self._set_fit(result)
-
-    def _set_fit(self, result: Fit) -> Self:
-        classes = result.examples.classes
-        self._scorer = None if result.model is None else KernelScorer.of(result.model, classes)
-        self._fit, self._candidates, self.seen_classes_ = result, Signatures(classes), result.seen
+        old = None if is_fresh else getattr(self, "_fit", None)
+        may_wait = not is_fresh and (old is None or old.model is None)
+        transduce = self.unlabelled is not None or not examples.is_labelled.all()
+        new = fit(examples, self._settings(), Progress(self.verbose), transduce=transduce, may_wait=may_wait)
+        warn_if_spelt_alike(new.examples.classes, old and old.examples.classes)
+        if old is None:  # before any thread can see the model
+            self.n_features_in_ = examples.signatures.shape[1]
+        self._fit = new
         return self
 
-    def _require_model(self) -> KernelModel:
-        check_is_fitted(self)
-        if self._fit.model is None:
-            raise NotFittedError(
-                "the rows so far are of fewer than 2 classes, or all alike, so there is no model yet; "
-                "add more with partial_fit or describe"
-            )
-        return self._fit.model
-
     def _reference_array(self) -> Array:
-        return self._fit.examples.signatures.rows
+        return self._fit.examples.signatures
 
-    def _in_sklearn_shape(self, scores: Array) -> Array:
-        signatures = self._fit.examples.signatures
-        candidates = replace(self._candidates, vectors=signatures.rows if signatures.size else None)
-        if not wants_one_column(candidates, self.seen_classes_):
-            return scores
-        with on_device(scores):
-            return scores[:, 1] - scores[:, 0]
+    def _fitted_state(self) -> State:
+        with self._lock():
+            state = super()._fitted_state()
+            export_fit(state, self._fit)
+            return state
+
+    def _restore_classes(self, stored: StoredState) -> None:
+        """They are part of the fit."""
+
+    def _restore_state(self, stored: StoredState) -> None:
+        self._fit = restore_fit(stored)
+
+    def _stored_signatures(self, stored: StoredState) -> Signatures:
+        if "given" not in stored:
+            return self._candidates
+        return Signatures(
+            stored.sorted_labels("given_labels", "v"), stored.array("given", "vd"), stored.facts["numbered"]
+        )
+
+    def _upgraded(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        return {"unlabelled": None} | upgraded_simplex(attributes)
+
+
+def _scorer_of(current: Fit, classes: Any) -> SimplexScorer:
+    if classes is None:
+        return current.scorer
+    columns, bias = find_classes(classes, current.examples.classes, "classes"), current.scorer.model.bias
+    if bias is not None and np.isneginf(bias[columns]).all():
+        raise ValueError("none of classes has a row or a signature yet; name at least one that has")
+    return current.scorer.among(columns)
+
+
+def _regrouped(old: Fit, examples: Examples, columns: np.ndarray) -> Fit:
+    """The fit in which class i has become class columns[i], without a solve."""
+    model = old.model
+    if model is not None and not examples.tag_type:
+        members = np.bincount(columns, model.labelled.sizes > 0)
+        if np.count_nonzero(members) < 2:
+            raise ValueError("this would leave only 1 class, but at least 2 are needed")
+        if (members[examples.described] > 1).any():  # its mean changes, and that moves every signature
+            examples.require_rows("merging a class that has a signature")
+        with on_device(model.coefficients):
+            model = model.regrouped(columns)
+    transduction = None if old.transduction is None else moved(old.transduction, columns)
+    return replace(
+        old, examples=examples, seen=np.bincount(columns, old.seen) > 0, model=model, transduction=transduction
+    )

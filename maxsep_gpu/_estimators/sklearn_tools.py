@@ -5,9 +5,15 @@ import warnings
 
 import numpy as np
 
+from .._core.labels import among
 from .._solves.signatures import Signatures
 
 TOOLS = ("sklearn.utils._response", "sklearn.calibration")
+RENUMBERING_TOOLS = {
+    "sklearn.ensemble._bagging": "BaggingClassifier",
+    "sklearn.multiclass": "a wrapper of sklearn.multiclass",
+    "sklearn.model_selection._validation": "cross_val_predict",
+}
 
 
 def wants_one_column(candidates: Signatures, seen: np.ndarray) -> bool:
@@ -28,6 +34,22 @@ def wants_one_column(candidates: Signatures, seen: np.ndarray) -> bool:
             stacklevel=4,
         )
     return n == 2
+
+
+def refuse_renumbered_labels(described: np.ndarray) -> None:
+    """Refuse signatures of classes that a calling tool does not know. It silently numbers those of y from 0."""
+    for frame, _ in traceback.walk_stack(None):
+        tool = RENUMBERING_TOOLS.get(frame.f_globals.get("__name__", ""))
+        if tool is None or "y" not in (names := frame.f_locals):
+            continue
+        if tool != "cross_val_predict" or names.get("method", "predict") != "predict":
+            if not among(described, np.unique(names["y"])).all():
+                raise ValueError(
+                    f"{tool} renumbers the labels from 0 and knows only the classes of y, so they no longer match the "
+                    "signatures; pass those as an array with one row for each class of y, in sorted order. One against "
+                    "the rest cannot use signatures, and SimplexClassifier takes many classes or tags by itself"
+                )
+            return
 
 
 def _called_by_a_tool() -> bool:

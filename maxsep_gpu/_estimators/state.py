@@ -1,5 +1,6 @@
 """A fitted estimator as plain values and arrays: what it hands to `save`, and what it gets back from `load`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ class State(NamedTuple):
 class StoredState:
     """A state that was read from a file. Each array is checked as it is taken, since a file may have been edited.
 
-    An array's `axes` have one letter each, and a letter stands for the same length throughout the state. The shared
+    An array's `axes` have a letter or a name each, which stands for the same length throughout the state. The shared
     ones are d for features, c for candidate classes, s for seen classes and a for the width of the signatures.
     """
 
@@ -34,17 +35,27 @@ class StoredState:
     def __contains__(self, name: str) -> bool:
         return name in self.arrays
 
-    def array(self, name: str, axes: str, *, keep_dtype: bool = False) -> Array:
+    def array(self, name: str, axes: Sequence[str], *, keep_dtype: bool = False) -> Array:
         """Finite floats on the model's device, in its widest type. With `keep_dtype`, float32 stays float32."""
         values = self.host(name, axes)
         placed = to_device_of(values, self.like)
         return cast(placed, namespace(placed).float32) if keep_dtype and values.dtype == np.float32 else placed
 
-    def host(self, name: str, axes: str, kind: str = "f") -> np.ndarray:
+    def host(self, name: str, axes: Sequence[str], kind: str = "f") -> np.ndarray:
         """A NumPy array of finite floats, or of integers if `kind` is "i"."""
         values = self._shaped(name, axes)
         if not (values.dtype.kind == kind and np.isfinite(values).all()):
             raise ValueError(f"{name} must hold {'finite floats' if kind == 'f' else 'integers'}")
+        return values
+
+    def optional(self, name: str, axes: Sequence[str]) -> np.ndarray | None:
+        return self.host(name, axes) if name in self else None
+
+    def indices(self, name: str, axes: Sequence[str], least: int, end: int) -> np.ndarray:
+        """Integers from `least` up to but without `end`."""
+        values = self.host(name, axes, kind="i")
+        if values.size and not least <= int(values.min()) <= int(values.max()) < end:
+            raise ValueError(f"{name} holds a number that is out of range")
         return values
 
     def labels(self, name: str, axis: str) -> np.ndarray:
@@ -58,7 +69,7 @@ class StoredState:
             raise ValueError(f"{name} is not sorted and distinct")
         return labels
 
-    def _shaped(self, name: str, axes: str) -> np.ndarray:
+    def _shaped(self, name: str, axes: Sequence[str]) -> np.ndarray:
         if name not in self.arrays:
             raise ValueError(f"it has no array {name!r}")
         values = self.arrays[name]

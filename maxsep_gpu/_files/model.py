@@ -16,7 +16,7 @@ from .._scoring.matrix import prototypes
 from .binary import npz_names, read_npz
 from .safety import decoding, replacing
 
-FORMAT, VERSION = "maxsep_gpu", 1
+FORMAT = "maxsep_gpu"
 
 
 def save(model: Any, path: str | os.PathLike) -> None:
@@ -37,7 +37,7 @@ def save(model: Any, path: str | os.PathLike) -> None:
     require_savable(model)
     state = model.export_state()
     arrays: dict[str, Any] = {name: to_numpy(array) for name, array in state.arrays.items() if array is not None}
-    header = {"format": FORMAT, "version": VERSION, "kind": type(model).__name__, "arrays": sorted(arrays)}
+    header = {"format": FORMAT, "kind": type(model).__name__, "arrays": sorted(arrays)}
     text = json.dumps(header | state.facts, default=_to_json)
     with replacing(Path(path)) as file:
         np.savez(file, header=np.array(text), **arrays)
@@ -98,12 +98,14 @@ def _read_header(path: Path) -> dict[str, Any]:
     with decoding(path, "a maxsep_gpu model"):
         header = json.loads(text.item(), object_hook=_from_json)
         ours = header.get("format") == FORMAT
-        newer = ours and header["version"] > VERSION
+        kind = _savable_class(header["kind"]) if ours else None
+        known = 1 if kind is None else kind.format_version
+        newer = ours and header["version"] > known
     if not ours:
         raise foreign
     if newer:
         raise ValueError(
-            f"{path} has model format version {header['version']}, newer than this package's {VERSION}; "
+            f"{path} has model format version {header['version']}, newer than this package's {known}; "
             "upgrade maxsep-gpu"
         )
     return header

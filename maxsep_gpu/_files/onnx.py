@@ -1,6 +1,5 @@
 """Fitted estimators as ONNX graphs of standard operators."""
 
-import json
 import math
 import os
 from pathlib import Path
@@ -13,22 +12,29 @@ from .._core.labels import among
 from .._estimators.kernel import KernelESZSL, KernelMap
 from .._estimators.nearest_mean import NearestMean
 from .._estimators.simplex import SimplexClassifier
+from .._estimators.simplex_scorer import SimplexScorer
 from .._scoring.functions import project
-from .._solves.kernel.gaussian import FAR, Gaussian
-from .._solves.kernel.regression import Polynomial
+from .._solves.kernel.kernels import FAR, Gaussian, Kernel, Points, Polynomial
+from .._solves.kernel.leave_one_out import BEND
+from .._solves.neighbours import nearest
 from .model import require_savable
+from .onnx_graph import Graph
 from .safety import replacing
 
-OPSET, IR_VERSION = 17, 8  # those of ONNX 1.12, from 2022, so that older runtimes open the file too
-LARGEST_FILE = 2**31 - 2**20  # a protocol buffer holds less than 2 GiB
+TOLERANCE = 2e-5  # float32 agrees with a model if it moves no score of the trial rows by more, relative to the largest
+TRIAL_ROWS = 256
 
 
-def export_onnx(model: Any, path: str | os.PathLike) -> None:
+def export_onnx(model: Any, path: str | os.PathLike, *, familiarity: bool = False) -> None:
     """Write a fitted model to `path` as an ONNX graph, whole or not at all. This needs the extra `onnx`.
 
     Every model that `save` takes can be exported, except one with a precomputed kernel. The graph's input is `X`,
     float32 of shape (rows, features). Its outputs are `label`, (rows,); `scores`, (rows, classes), in the order of
-    `classes_`, also for two classes; and for `SimplexClassifier`, `probabilities`, of the same shape.
+    `classes_`, also for two classes; and for `SimplexClassifier`, `probabilities`, of the same shape. With tags,
+    `label` is 0/1 in that shape too. The graph computes in float32 wherever that agrees with the model.
+
+    Args:
+        familiarity: whether to add a `SimplexClassifier`'s `familiarity`, (rows,), as a fourth output.
 
     Examples:
         >>> import tempfile
@@ -42,18 +48,13 @@ def export_onnx(model: Any, path: str | os.PathLike) -> None:
     """
     require_savable(model)
     graph = Graph()
-    if isinstance(model, NearestMean):
-        scores = _mean_scores(graph, model)
-    elif isinstance(model, SimplexClassifier):
-        scores = _simplex_scores(graph, model)
-    else:
-        scores = _eszsl_scores(graph, model)
-    labels = _as_tensor_labels(model.classes_)
-    graph.output("label", graph.op("Gather", labels, graph.op("ArgMax", scores, axis=1, keepdims=0)), labels.dtype)
-    graph.output("scores", graph.cast(scores, np.float32), np.float32, labels.size)
     if isinstance(model, SimplexClassifier):
-        logits = graph.op("Mul", graph.cast(scores, np.float32), np.float32(model.build_scorer().sharpness))
-        graph.output("probabilities", graph.op("Softmax", logits, axis=1), np.float32, labels.size)
+        labels = _add_simplex(graph, model.build_scorer(), familiarity)
+    elif familiarity:
+        raise ValueError(f"only SimplexClassifier has a familiarity, but this model is {type(model).__name__}")
+    else:
+        scores = (_mean_scores if isinstance(model, NearestMean) else _eszsl_scores)(graph, model)
+        _add_best(graph, scores, labels := _as_tensor_labels(model.classes_))
     metadata = {"classes": labels.tolist(), "feature_names": getattr(model, "feature_names_in_", np.empty(0)).tolist()}
     metadata["encoder"] = getattr(model, "encoder_", "")
     contents = graph.serialise(type(model).__name__, model.n_features_in_, metadata)
@@ -61,60 +62,46 @@ def export_onnx(model: Any, path: str | os.PathLike) -> None:
         file.write(contents)
 
 
-class Graph:
-    """An ONNX graph that is being written. A value in it is its name, and the input is "X"."""
-
-    def __init__(self) -> None:
-        try:
-            import onnx
-        except ImportError as error:
-            raise ImportError("export_onnx needs the package onnx; pip install 'maxsep-gpu[onnx]'") from error
-        self.helper, self.from_array = onnx.helper, onnx.numpy_helper.from_array
-        self.nodes: list[Any] = []
-        self.constants: dict[str, np.ndarray] = {}
-        self.outputs: list[Any] = []
-
-    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        """The result of an operator. An input that is not a name is an array, which becomes a constant."""
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        self.nodes.append(self.helper.make_node(kind, names, [result := f"{kind}_{len(self.nodes)}"], **attributes))
-        return result
-
-    def cast(self, value: str, dtype: Any) -> str:
-        return self.op("Cast", value, to=self._type(dtype))
-
-    def output(self, name: str, value: str, dtype: Any, *columns: int) -> None:
-        self.nodes.append(self.helper.make_node("Identity", [value], [name]))
-        self.outputs.append(self.helper.make_tensor_value_info(name, self._type(dtype), ["rows", *columns]))
-
-    def serialise(self, name: str, features: int, metadata: dict[str, Any]) -> bytes:
-        if (size := sum(array.nbytes for array in self.constants.values())) > LARGEST_FILE:
-            raise ValueError(
-                f"the model's arrays take {size / 1e9:.1f} GB, but an ONNX file holds at most 2.1 GB; "
-                "fit a smaller one, with fewer landmarks or float32 rows"
-            )
-        X = self.helper.make_tensor_value_info("X", self._type(np.float32), ["rows", features])
-        constants = [self.from_array(array, key) for key, array in self.constants.items()]
-        graph = self.helper.make_graph(self.nodes, name, [X], self.outputs, constants)
-        opsets = [self.helper.make_opsetid("", OPSET)]
-        model = self.helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="maxsep_gpu")
-        self.helper.set_model_props(model, {key: json.dumps(values) for key, values in metadata.items() if values})
-        return model.SerializeToString()
-
-    def _constant(self, array: Any) -> str:
-        self.constants[name := f"constant_{len(self.constants)}"] = np.asarray(array)
-        return name
-
-    def _type(self, dtype: Any) -> int:
-        return self.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+def _add_best(graph: Graph, scores: str, labels: np.ndarray) -> None:
+    graph.output("label", graph.op("Gather", labels, graph.op("ArgMax", scores, axis=1, keepdims=0)), labels.dtype)
+    graph.output("scores", graph.cast(scores, np.float32), np.float32, labels.size)
 
 
-def _simplex_scores(graph: Graph, model: SimplexClassifier) -> str:
-    scorer = model.build_scorer()
-    coefficients = to_numpy(scorer.prototypes.matrix).T
-    return _biased(
-        graph, graph.op("MatMul", _gaussian(graph, scorer.embed), coefficients), scorer.bias, coefficients.dtype
-    )
+def _add_simplex(graph: Graph, scorer: SimplexScorer, familiarity: bool) -> np.ndarray:
+    """Add all outputs, and return the labels."""
+    model, labels = scorer.model, _as_tensor_labels(scorer.labels)
+    block, coefficients = _kernel_block(graph, model.kernel, model.points, scorer.coefficients.T)
+    scores = _biased(graph, graph.op("MatMul", block, coefficients), scorer.bias, coefficients.dtype)
+    narrow = graph.cast(scores, np.float32)
+    if scorer.tag_type:
+        holds = graph.op("Greater", narrow, np.float32(0))
+        graph.output("label", graph.cast(holds, np.int64), np.int64, labels.size)
+        graph.output("scores", narrow, np.float32, labels.size)
+        probabilities = graph.op("Sigmoid", narrow)
+    else:
+        _add_best(graph, scores, labels)
+        logits = graph.op("Mul", narrow, np.float32(model.link.linear))
+        if model.link.bent:
+            bent = graph.op("Asinh", graph.op("Mul", narrow, np.float32(BEND)))
+            logits = graph.op("Add", logits, graph.op("Mul", bent, np.float32(model.link.bent / BEND)))
+        probabilities = graph.op("Softmax", logits, axis=1)
+    graph.output("probabilities", probabilities, np.float32, labels.size)
+    if familiarity:
+        graph.output("familiarity", _familiarity(graph, scorer, graph.cast(block, np.float32), narrow), np.float32)
+    return labels
+
+
+def _familiarity(graph: Graph, scorer: SimplexScorer, block: str, scores: str) -> str:
+    scorer.require_familiarity()
+    measures, (number, mask) = [graph.op("ReduceMax", scores, axes=[1])], scorer.neighbours
+    if scorer.ranks[1:]:
+        values = graph.op("TopK", _biased(graph, block, mask, np.float32), np.array([number], np.int64), results=2)
+        measures.append(graph.op("ReduceMean", values, axes=[1]))
+    shares = []
+    for measure, ranks in zip(measures, scorer.model.familiarity, strict=True):
+        below = graph.cast(graph.op("LessOrEqual", np.float32(ranks.values), measure), np.int32)
+        shares.append(graph.op("Gather", np.float32(ranks.shares), graph.sum_rows(below, keepdims=False)))
+    return graph.op("Min", *shares)
 
 
 def _eszsl_scores(graph: Graph, model: Any) -> str:
@@ -122,10 +109,9 @@ def _eszsl_scores(graph: Graph, model: Any) -> str:
     if isinstance(model, KernelESZSL):
         embedding = model.build_scorer().embed
         assert isinstance(embedding, KernelMap)
-        if (kernel := embedding.kernel) is None:
+        if embedding.basis is None:
             raise ValueError("a model with a precomputed kernel cannot be exported, since it does not know its kernel")
-        rows = _gaussian(graph, kernel) if isinstance(kernel, Gaussian) else _polynomial(graph, kernel)
-        V = to_numpy(embedding.dual)
+        rows, V = _kernel_block(graph, *embedding.basis, embedding.dual)
     else:
         rows, V = "X", to_numpy(model.coef_).astype(np.float32)
     if (signatures := model.export_state().arrays["signatures"]) is None:
@@ -136,40 +122,71 @@ def _eszsl_scores(graph: Graph, model: Any) -> str:
 
 
 def _mean_scores(graph: Graph, model: NearestMean) -> str:
-    """In float64, where no square of a float32 overflows, and distances about the means' centre keep their digits."""
     model.build_scorer()  # refuses an unknown metric, and a model without rows
-    rows, means = graph.cast("X", np.float64), to_numpy(model.means_).astype(np.float64)
-    has_rows, tiny = among(model.classes_, model.seen_classes_), np.finfo(np.float64).tiny
-    if model.metric == "cosine":
-        rows = graph.op("Div", rows, graph.op("Max", graph.op("Sqrt", _squared_norms(graph, rows)), tiny))
-        scores = graph.op("MatMul", rows, means.T / np.maximum(np.linalg.norm(means, axis=1), tiny))
+    means, has_rows = to_numpy(model.means_).astype(np.float64), among(model.classes_, model.seen_classes_)
+    scores, number = _cosines(graph, means) if model.metric == "cosine" else _distances(graph, means, means[has_rows])
+    return _biased(graph, scores, None if has_rows.all() else np.where(has_rows, 0, -np.inf), number)
+
+
+def _cosines(graph: Graph, means: np.ndarray) -> tuple[str, type]:
+    """Each row is first divided by its largest entry, so that no square overflows."""
+    largest = graph.op("ReduceMax", graph.op("Abs", "X"), axes=[1])
+    rows = graph.op("Div", "X", graph.op("Max", largest, np.finfo(np.float32).tiny))
+    rows = graph.op("Div", rows, graph.op("Max", graph.op("Sqrt", graph.squared_norms(rows)), np.float32(1e-30)))
+    units = means.T / np.maximum(np.linalg.norm(means, axis=1), np.finfo(float).tiny)
+    return graph.op("MatMul", rows, np.float32(units)), np.float32
+
+
+def _distances(graph: Graph, means: np.ndarray, seen: np.ndarray) -> tuple[str, type]:
+    """-|x - mean|^2, expanded about the means' centre. That cancels in float32 if two means are very close."""
+    centre = seen.mean(axis=0).astype(np.float32)
+    means, seen = means - centre, seen - centre
+    gap, reach = np.square(seen - seen[nearest(seen, seen, 2)[:, -1]]).sum(axis=1).min(), np.square(seen).sum(1).max()
+    number = np.float32 if 1e-20 < np.finfo(np.float32).eps * reach < min(TOLERANCE * gap, 1e20) else np.float64
+    rows = graph.op("Sub", graph.cast("X", number), number(centre))
+    scores = graph.op("Sub", graph.op("MatMul", rows, number(2 * means.T)), number(np.sum(means**2, axis=1)))
+    return graph.op("Min", graph.op("Sub", scores, graph.squared_norms(rows)), number(0)), number
+
+
+def _kernel_block(graph: Graph, kernel: Any, points: Points, coefficients: Array) -> tuple[str, np.ndarray]:
+    """The kernel between X and the points, and the coefficients that go with it, in the narrowest type that agrees."""
+    vectors, coefficients = to_numpy(points.vectors), to_numpy(coefficients)
+    agrees = vectors.dtype == np.float32 or _agrees_in_float32(kernel, vectors, coefficients)
+    vectors, coefficients = (part.astype(np.float32 if agrees else np.float64) for part in (vectors, coefficients))
+    return (_gaussian if isinstance(kernel, Gaussian) else _polynomial)(graph, kernel, vectors), coefficients
+
+
+@np.errstate(all="ignore")
+def _agrees_in_float32(kernel: Kernel, vectors: np.ndarray, coefficients: np.ndarray) -> bool:
+    """Tried on some of the points. A Gaussian kernel's centre must also round to within a small part of its width."""
+    if isinstance(kernel, Gaussian):
+        centre, scale = to_numpy(kernel.centre), math.sqrt(2 * kernel.gamma)
+        offset = (np.float32(centre) - centre) * scale
+        if not 1e-30 < scale < 1e30:
+            return False
     else:
-        centre = means[has_rows].mean(axis=0)
-        rows, means = graph.op("Sub", rows, centre), means - centre
-        scores = graph.op("Sub", graph.op("MatMul", rows, 2 * means.T), np.sum(means**2, axis=1))
-        scores = graph.op("Min", graph.op("Sub", scores, _squared_norms(graph, rows)), np.float64(0))
-    return _biased(graph, scores, None if has_rows.all() else np.where(has_rows, 0, -np.inf), np.float64)
+        offset = np.zeros(1)
+    rows = vectors[:: -(-len(vectors) // TRIAL_ROWS)]
+    wide = kernel.matmul(Points.of(rows), Points.of(vectors), coefficients)
+    narrow = kernel.matmul(
+        Points.of(np.float32(rows - offset)), Points.of(np.float32(vectors)), np.float32(coefficients)
+    )
+    return bool(np.abs(narrow - wide).max() <= TOLERANCE * np.abs(wide).max())
 
 
-def _gaussian(graph: Graph, kernel: Gaussian) -> str:
-    points = to_numpy(kernel.points)
-    number = points.dtype.type
-    queries = graph.op("Sub", graph.cast("X", number), to_numpy(kernel.centre))
+def _gaussian(graph: Graph, kernel: Gaussian, vectors: np.ndarray) -> str:
+    number = vectors.dtype.type
+    queries = graph.op("Sub", graph.cast("X", number), number(to_numpy(kernel.centre)))
     queries = graph.op("Clip", graph.op("Mul", queries, number(math.sqrt(2 * kernel.gamma))), number(-FAR), number(FAR))
-    exponents = graph.op("Sub", graph.op("MatMul", queries, points.T), to_numpy(kernel.half_norms))
-    exponents = graph.op("Sub", exponents, graph.op("Mul", _squared_norms(graph, queries), number(0.5)))
+    exponents = graph.op("Sub", graph.op("MatMul", queries, vectors.T), Points.of(vectors).half_norms)
+    exponents = graph.op("Sub", exponents, graph.op("Mul", graph.squared_norms(queries), number(0.5)))
     return graph.op("Exp", graph.op("Min", exponents, number(0)))
 
 
-def _polynomial(graph: Graph, kernel: Polynomial) -> str:
-    points = to_numpy(kernel.points)
-    number = points.dtype.type
-    products = graph.op("MatMul", graph.cast("X", number), points.T * number(kernel.gamma))
+def _polynomial(graph: Graph, kernel: Polynomial, vectors: np.ndarray) -> str:
+    number = vectors.dtype.type
+    products = graph.op("MatMul", graph.cast("X", number), vectors.T * number(kernel.gamma))
     return graph.op("Pow", graph.op("Add", products, number(kernel.coef0)), number(kernel.degree))
-
-
-def _squared_norms(graph: Graph, rows: str) -> str:
-    return graph.op("ReduceSum", graph.op("Mul", rows, rows), np.array([1], np.int64))
 
 
 def _biased(graph: Graph, scores: str, bias: Array | None, dtype: Any) -> str:

@@ -86,7 +86,7 @@ class Signatures:
 
 def as_signatures(value: Any, like: Array) -> Signatures:
     """An array whose row i describes label i, or a mapping from label to vector, copied to the device of `like`."""
-    if hasattr(value, "iloc") and list(value.index) != list(range(len(value))):  # a data frame that names its rows
+    if hasattr(value, "iloc") and _names_its_rows(value):
         require_distinct(as_labels(value.index, "the index of signatures"), "the index of signatures")
         value = dict(zip(value.index, value.to_numpy().tolist(), strict=True))
     if isinstance(value, Mapping):
@@ -98,6 +98,11 @@ def as_signatures(value: Any, like: Array) -> Signatures:
         raise ValueError("signatures is empty; describe at least one class")
     with on_device(like):
         return Signatures(np.arange(vectors.shape[0]), namespace(like).asarray(vectors, copy=True), numbered=True)
+
+
+def _names_its_rows(table: Any) -> bool:
+    """Whether a pandas index holds labels. A Series is a mapping in any case, but a frame's may only count its rows."""
+    return table.ndim == 1 or table.index.dtype == bool or list(table.index) != list(range(len(table)))
 
 
 def _stack(vectors: list[Any], like: Array) -> Any:

@@ -19,7 +19,7 @@ def as_targets(X: Array, y: Any, sample_weight: Any = None, first_row: int = 0) 
         raise ValueError(f"X has {X.shape[0]} rows but y has {labels.size} labels; give one label a row")
     if sample_weight is None:
         return labels, None
-    return labels, _as_weights(sample_weight, "sample_weight", labels.size, first_row)
+    return labels, as_weights(sample_weight, "sample_weight", labels.size, first_row)
 
 
 def require_rows(X: Array, y: Any) -> None:
@@ -58,7 +58,7 @@ def class_weights(class_weight: Mapping | None, labels: np.ndarray) -> np.ndarra
     weights = np.ones(labels.size)
     if class_weight:
         keys = as_labels(list(class_weight), "the keys of class_weight")
-        values = _as_weights(list(class_weight.values()), "class_weight", keys.size)
+        values = as_weights(list(class_weight.values()), "class_weight", keys.size)
         order, named = np.argsort(keys), among(labels, keys)
         weights[named] = values[order[positions(labels[named], keys[order])]]
     return weights
@@ -84,7 +84,7 @@ def _of_block(
     return accumulate(X, labels, weights, with_gram=with_gram, first_row=first_row)
 
 
-def _as_weights(values: Any, name: str, size: int, first_row: int = 0) -> np.ndarray:
+def as_weights(values: Any, name: str, size: int, first_row: int = 0) -> np.ndarray:
     weights = to_host(as_array(values, name)).astype(np.float64, copy=False)
     if weights.shape != (size,):
         raise ValueError(f"{name} must have shape ({size},), got shape {weights.shape}")

@@ -39,7 +39,7 @@ def test_gamma_auto_does_not_depend_on_the_units():
 
 @pytest.mark.parametrize(("ridge", "dtype"), [(1.0, "float32"), (1e-5, "float64")])
 def test_many_float32_rows_stay_float32_if_the_ridge_allows(ridge, dtype, monkeypatch, tmp_path):
-    monkeypatch.setattr("maxsep_gpu._solves.kernel.regression.FEWEST_NARROW_ROWS", 50)
+    monkeypatch.setattr("maxsep_gpu._estimators.kernel.FEWEST_NARROW_ROWS", 50)
     X, y, S = problem()
     X = np.float32(X)
     model = KernelESZSL(S, feature_ridge=ridge).fit(X, y)

@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from maxsep_gpu import SimplexClassifier
 
 from ..helpers import peak_bytes
-from ..kernel_reference import Reference, blobs
+from ..kernel_reference import Reference, blobs, linked
 from ..libraries import need, without_jax
 from ..problems import close
 
@@ -104,7 +104,7 @@ def test_assess_gives_the_three_results_at_once(lib):
 
 
 def test_a_weight_counts_as_copies(monkeypatch):
-    monkeypatch.setattr("maxsep_gpu._solves.kernel.exact.SAMPLE", 20)  # so that the rows left out are a sample
+    monkeypatch.setattr("maxsep_gpu._solves.regression.SAMPLE", 20)  # so that the rows left out are a sample
     counts = np.arange(len(y)) % 4
     weighted = SimplexClassifier(S).fit(X, y, counts)
     repeated = SimplexClassifier(S).fit(X.repeat(counts, 0), y.repeat(counts))
@@ -130,8 +130,7 @@ def test_rounded_copies_are_left_out_together():
 
 def test_rows_alone_in_their_class():
     model = SimplexClassifier().fit(np.r_[S, S], np.r_[0:4, 0:4])
-    odds = np.exp(20 * model.decision_function(QUERIES))
-    close(model.predict_proba(QUERIES), odds / odds.sum(1, keepdims=True))
+    close(model.predict_log_proba(QUERIES), linked(model.decision_function(QUERIES), (15, 10)))
     assert model.assess(QUERIES).familiarity is None
     with pytest.raises(ValueError, match="alone in its class"):
         model.familiarity(QUERIES)
@@ -163,7 +162,7 @@ def test_the_units_of_the_rows_do_not_matter(scale, shift):
 def test_the_type_of_the_solve(given, solved):
     rows = (4 * X).astype(given)
     model = SimplexClassifier().fit(rows, y)
-    assert model.build_scorer().prototypes.matrix.dtype == solved
+    assert model.build_scorer().coefficients.dtype == solved
     close(model.decision_function(rows), Reference(rows, y).scores(rows), 1e-4)
 
 
@@ -190,7 +189,7 @@ def test_the_model_owns_its_rows():
 
 
 def test_a_fit_holds_one_kernel_matrix_and_scoring_holds_tiles(monkeypatch):
-    monkeypatch.setattr("maxsep_gpu._solves.kernel.exact.SAMPLE", 200)
+    monkeypatch.setattr("maxsep_gpu._solves.regression.SAMPLE", 200)
     monkeypatch.setattr("maxsep_gpu._solves.kernel.cholesky.BAND", 128)
     rows, labels, _, _ = blobs(1_500)
     model, queries = SimplexClassifier(), np.tile(np.float32(rows), (10, 1))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from maxsep_gpu import SimplexClassifier
+from maxsep_gpu._core.arrays import to_numpy
 
 from ..helpers import peak_bytes
 from ..kernel_reference import Reference, assert_same, blobs
@@ -15,15 +16,26 @@ WEIGHTS = np.arange(90) % 4 / 2
 
 
 def landmarks_of(model):
-    kernel = model.build_scorer().embed
-    return kernel.points / np.sqrt(2 * kernel.gamma) + kernel.centre
+    model = model.build_scorer().model
+    return to_numpy(model.points.vectors) / np.sqrt(2 * model.kernel.gamma) + to_numpy(model.kernel.centre)
 
 
 @pytest.fixture
 def small_chunks(monkeypatch):
     monkeypatch.setattr("maxsep_gpu._core.rows.CHUNK", 200)
-    monkeypatch.setattr("maxsep_gpu._solves.kernel.landmarks.LEAST_ROWS", 17)
+    monkeypatch.setattr("maxsep_gpu._solves.kernel.nystroem.LEAST_ROWS", 17)
     monkeypatch.setattr("maxsep_gpu._solves.kernel.cholesky.BAND", 7)
+
+
+def reference_for(model, *arguments):
+    """With the model's landmarks, and the rows that it left out, which are known by their scores."""
+    expected = Reference(*arguments, basis=landmarks_of(model))
+    found = model.build_scorer().model.labelled.left_out.scores / expected.divisors
+    gaps = np.abs(expected.left_out()[:, None] - found).max(2) < 1e-4
+    assert len(found) >= 15
+    assert gaps.any(0).all()
+    expected.usable, expected.distinct = lambda: gaps.any(1), model.build_scorer().model.is_distinct
+    return expected
 
 
 @pytest.mark.usefixtures("small_chunks")
@@ -31,7 +43,7 @@ def test_the_definition():
     rows, labels, weights = np.r_[X, X[:20]], np.r_[y, y[:10], y[20:30]], np.r_[WEIGHTS + 0.5, np.ones(20)]
     model = SimplexClassifier({1: S[1], 4: -S[0]}, landmarks=25).fit(rows, labels, weights)
     assert len(landmarks_of(model)) == 27
-    expected = Reference(rows, labels, weights, [(1, S[1]), (4, -S[0])], basis=landmarks_of(model))
+    expected = reference_for(model, rows, labels, weights, [(1, S[1]), (4, -S[0])])
     close(model.decision_function(QUERIES), expected.scores(QUERIES), 1e-5)
     close(model.predict_log_proba(QUERIES), expected.log_probabilities(QUERIES), 1e-5)
     close(model.familiarity(QUERIES), expected.familiarity(QUERIES))
@@ -45,12 +57,60 @@ def test_every_library(lib, dtype, tolerance):
     close(result, SimplexClassifier(landmarks=30).fit(X, y, WEIGHTS).predict_proba(QUERIES), tolerance)
 
 
-def test_every_class_has_a_landmark():
-    labels = np.r_[np.zeros(80, int), 1:11]
-    for landmarks, expected in ((4, 11), (15, 15)):
-        chosen = landmarks_of(SimplexClassifier(landmarks=landmarks).fit(X, labels))
-        rows = np.abs(chosen[:, None] - X).sum(2).argmin(1)
-        assert (np.unique(rows).size, set(labels[rows])) == (expected, set(labels))
+@pytest.mark.parametrize(("landmarks", "expected"), [(4, 11), (15, 15)])
+def test_every_class_has_a_landmark(landmarks, expected):
+    chosen = landmarks_of(SimplexClassifier(landmarks=landmarks).fit(X, np.r_[np.zeros(80, int), 1:11]))
+    assert len(chosen) == expected
+    close(chosen[-10:], X[80:])
+
+
+def test_the_landmarks_are_centres_of_clusters_shared_by_the_root_of_the_size():
+    rng, corners = np.random.default_rng(0), 9 * np.eye(5)
+    clusters = np.r_[np.zeros(100, int), np.arange(1_600) % 4 + 1]  # sorted by class
+    rows = corners[clusters] + rng.normal(size=(1_700, 5))
+    gaps = np.linalg.norm(
+        landmarks_of(SimplexClassifier(landmarks=20).fit(rows, clusters > 0))[:, None] - corners, axis=2
+    )
+    assert np.count_nonzero(gaps.argmin(1) == 0) == 4
+    assert set(gaps.argmin(1)) == set(range(5))
+    assert gaps.min(1).mean() < 0.75 * np.linalg.norm(rows - corners[clusters], axis=1).mean()
+
+
+def test_a_class_of_identical_rows_leaves_empty_clusters():
+    rows = np.where(y[:, None] == 1, 3.0, X)
+    model = SimplexClassifier(landmarks=30).fit(rows, y)
+    assert np.count_nonzero(np.abs(landmarks_of(model) - 3).max(1) < 1e-9) == 1
+    assert np.mean(model.predict(rows) == SimplexClassifier().fit(rows, y).predict(rows)) > 0.85
+    assert (model.predict(rows[y == 1]) == 1).all()
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_suspects_of_a_compact_model(lib):
+    model = SimplexClassifier(landmarks=25).fit(lib.array(X), y, WEIGHTS)
+    scores = Reference(X, y, WEIGHTS, basis=landmarks_of(model)).left_out()
+    found = model.suspects(lib.array(X), y)
+    assert sorted(found.rows) == list(range(90))
+    assert np.array_equal(found.suggested, np.where(np.eye(4)[y], -np.inf, scores).argmax(1)[found.rows])
+    close(found.margins, np.sort(scores[found.rows, found.labels] - scores[found.rows, found.suggested]), 1e-5)
+
+
+@pytest.mark.parametrize("landmarks", [100, 25])
+@pytest.mark.parametrize(
+    ("rows", "labels"), [(X[1:], y[1:]), (X + 0.1, y), (X[::-1], y[::-1]), (X, (y + 1) % 4), (X, y + 1)]
+)
+def test_suspects_refuse_other_rows(landmarks, rows, labels):
+    with pytest.raises(ValueError, match="needs the rows and labels of the fit"):
+        SimplexClassifier(landmarks=landmarks).fit(X, y).suspects(rows, labels)
+
+
+@pytest.mark.parametrize("landmarks", [100, 25])
+def test_renaming_needs_no_solve(landmarks, monkeypatch):
+    model = SimplexClassifier(S, landmarks=landmarks).fit(X, y)
+    before = model.assess(QUERIES, 4)
+    monkeypatch.setattr("maxsep_gpu._solves.regression.Regression.solve", None)
+    after = model.relabel({0: 3, 1: 2, 2: 1, 3: 0}).assess(QUERIES, 4)
+    for ours, theirs in zip(after, before._replace(labels=3 - before.labels), strict=True):
+        close(ours, theirs)
 
 
 def test_the_seed_chooses_the_landmarks():
@@ -76,7 +136,7 @@ def test_the_batch_that_passes_the_landmarks_is_the_last():
 def test_renaming_and_merging_need_no_rows():
     model, merged = SimplexClassifier(landmarks=25).fit(X, y), np.array([2, 0, 1, 0])
     model.relabel(dict(enumerate(merged)))
-    expected = Reference(X, merged[y], basis=landmarks_of(model))
+    expected = reference_for(model, X, merged[y])
     assert model.seen_classes_.tolist() == [0, 1, 2]
     close(model.predict_log_proba(QUERIES), expected.log_probabilities(QUERIES), 1e-5)
     close(model.familiarity(QUERIES), expected.familiarity(QUERIES))

@@ -32,8 +32,8 @@ def run(tmp_path):
     """Export a model, check the graph, and return its outputs by name."""
     onnx, onnxruntime = need("onnx"), need("onnxruntime")
 
-    def run(model, rows):
-        export_onnx(model, path := tmp_path / "model.onnx")
+    def run(model, rows, **options):
+        export_onnx(model, path := tmp_path / "model.onnx", **options)
         onnx.checker.check_model(path, full_check=True)
         assert {node.domain for node in onnx.load(path).graph.node} == {""}
         session = onnxruntime.InferenceSession(path)
@@ -78,6 +78,44 @@ def test_offsets_zero_rows_and_classes_without_rows(run, model):
     np.testing.assert_allclose(scores[:, 1:], model.decision_function(rows)[:, 1:], rtol=1e-4, atol=1e-3)
 
 
+@pytest.mark.parametrize("options", [{}, {"landmarks": 30}, {"unlabelled": 5}], ids=str)
+def test_familiarity_is_a_fourth_output(run, options):
+    model, rows = SimplexClassifier(**options).fit(np.r_[X, X[:9]], np.r_[y, y[:9]]), np.r_[X + 0.3, X[:9] * 3]
+    outputs = run(model, rows, familiarity=True)
+    assert list(outputs) == ["label", "scores", "probabilities", "familiarity"]
+    close(outputs["familiarity"], model.familiarity(rows), 1e-6)
+
+
+def test_tags(run):
+    model = SimplexClassifier().fit(X, np.c_[X[:, :3] > 0, np.zeros(60)])
+    outputs = run(model, X + 0.1)
+    assert np.array_equal(outputs["label"], model.predict(X + 0.1))
+    close(outputs["probabilities"], model.predict_proba(X + 0.1), 1e-4)
+    for other, message in ((model, "tags"), (ESZSL().fit(X, y), "only SimplexClassifier")):
+        with pytest.raises(ValueError, match=message):
+            run(other, X, familiarity=True)
+
+
+@pytest.mark.parametrize(
+    ("model", "rows", "narrow"),
+    [
+        (SimplexClassifier(), X, True),
+        (SimplexClassifier(ridge=1e-9, gamma=1e-4), X, False),
+        (SimplexClassifier(), X + np.float32(1e5), False),
+        (KernelESZSL(S, gamma="auto"), X, True),
+        (KernelESZSL(S, gamma=1e-5, feature_ridge=1e-8), X, False),
+        (NearestMean(), X * np.float32(1e30), True),
+        (NearestMean("euclidean"), X, True),
+        (NearestMean("euclidean"), X + np.float32(1e4) * (y[:, None] == 0), False),
+    ],
+)
+def test_a_graph_is_in_float32_where_that_agrees_with_the_model(run, tmp_path, model, rows, narrow):
+    close(run(model.fit(np.float64(rows), y), rows)["scores"], model.decision_function(np.float64(rows)), 1e-4)
+    onnx = need("onnx")
+    types = {constant.data_type for constant in onnx.load(tmp_path / "model.onnx").graph.initializer}
+    assert (onnx.TensorProto.DOUBLE not in types) == narrow
+
+
 def test_the_file_names_its_classes_and_columns(run, tmp_path):
     frame = need("pandas").DataFrame(X, columns=list("abcdefgh"))
     assert run(ESZSL().fit(frame, np.array([b"no", b"yes"])[y % 2]), X)["label"][0] in ("no", "yes")
@@ -92,7 +130,7 @@ def test_what_cannot_be_exported_leaves_no_file(run, tmp_path, monkeypatch):
         run(OneShot(), X)
     with pytest.raises(NotFittedError):
         run(SimplexClassifier(), X)
-    monkeypatch.setattr("maxsep_gpu._files.onnx.LARGEST_FILE", 100)
+    monkeypatch.setattr("maxsep_gpu._files.onnx_graph.LARGEST_FILE", 100)
     with pytest.raises(ValueError, match="ONNX file holds at most"):
         run(SimplexClassifier().fit(X, y), X)
     assert not any(tmp_path.iterdir())

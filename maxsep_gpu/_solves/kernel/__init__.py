@@ -1,1 +1,1 @@
-"""Kernel ridge regression: the kernels, the exact and the landmark solve, and what left-out rows tell about a fit."""
+"""Kernel ridge regression to a matrix of targets: the kernels, two solvers, and what left-out rows say of a fit."""

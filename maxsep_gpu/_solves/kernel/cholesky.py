@@ -11,12 +11,14 @@ from typing import TypeAlias
 import numpy as np
 import scipy.linalg
 
-from ..._core.arrays import Array, device, dtype_name, is_cupy, is_jax, is_torch, namespace, on_gpu
+from ..._core.arrays import Array, device, dtype_name, is_cupy, is_jax, is_torch, namespace, on_gpu, to_numpy
+from ..._core.checks import TooLargeError, require_memory
 
 Block: TypeAlias = Callable[[slice, slice], Array]  # the entries of a matrix in some rows and columns
 
 BAND = 512  # rows filled at once: enough for an efficient product, and few entries below the diagonal are computed
 GPU_BAND = 2048  # a GPU needs a larger product to fill its multiprocessors
+MOST_CUPY_ROWS = 46_340  # CuPy binds only cuSOLVER's 32-bit potrf, whose sizes can overflow past 2^31 entries
 
 
 class FactorisationError(np.linalg.LinAlgError):
@@ -43,6 +45,14 @@ def add_blocks(matrix: Array, block: Block) -> Array:
     return matrix
 
 
+def add_gram(matrix: Array, rows: Array) -> Array:
+    """matrix + rows' rows, for a result of `symmetric_matrix`, which is overwritten."""
+    if isinstance(matrix, np.ndarray):
+        syrk = scipy.linalg.get_blas_funcs("syrk", (matrix,))
+        return syrk(1.0, rows.T, beta=1.0, c=matrix.T, lower=1, overwrite_c=1).T
+    return add_blocks(matrix, lambda left, right: rows[:, left].T @ rows[:, right])
+
+
 def with_diagonal(matrix: Array, diagonal: Array) -> Array:
     """The square, row-major `matrix` with another diagonal. The matrix is overwritten."""
     xp, size = namespace(matrix), matrix.shape[0]
@@ -52,21 +62,40 @@ def with_diagonal(matrix: Array, diagonal: Array) -> Array:
     return matrix
 
 
-def cholesky(matrix: Array) -> Array:
+class Cholesky:
     """The lower triangular L with L L' = matrix, for a result of `symmetric_matrix`, which is overwritten.
 
-    The entries above the diagonal of L are arbitrary. A pivot is a diagonal entry minus a sum of up to n squares, so
-    one that is no larger than the rounding error of that sum counts as a failure too.
+    A pivot is a diagonal entry minus a sum of up to n squares, so one that is no larger than the rounding error of that
+    sum counts as a failure too.
     """
-    xp = namespace(matrix)
-    noise = xp.linalg.diagonal(matrix) * (2 * math.sqrt(matrix.shape[0]) * float(xp.finfo(matrix.dtype).eps))
-    factor, failed = _factorise(matrix.T)
-    if failed or not bool(xp.all(xp.linalg.diagonal(factor) ** 2 > noise)):  # a NaN fails the comparison
-        raise FactorisationError(f"the matrix is not positive definite in {dtype_name(matrix.dtype)}")
-    return factor
+
+    def __init__(self, matrix: Array) -> None:
+        xp = namespace(matrix)
+        noise = xp.linalg.diagonal(matrix) * (2 * math.sqrt(matrix.shape[0]) * float(xp.finfo(matrix.dtype).eps))
+        self.lower, failed = _factorise(matrix.T)  # the entries above its diagonal are arbitrary
+        if failed or not bool(xp.all(xp.linalg.diagonal(self.lower) ** 2 > noise)):  # a NaN fails the comparison
+            raise FactorisationError(f"the matrix is not positive definite in {dtype_name(matrix.dtype)}")
+
+    def solve(self, rhs: Array) -> Array:
+        """matrix^-1 rhs."""
+        return _solve_triangular(self.lower, _solve_triangular(self.lower, rhs), transposed=True)
+
+    def inverse_forms(self, columns: Array) -> np.ndarray:
+        """u' matrix^-1 u = |L^-1 u|^2 for each column u. Columns that are shorter than L have zeros before them."""
+        first = self.lower.shape[0] - columns.shape[0]
+        whitened = _solve_triangular(self.lower[first:, first:], columns)
+        whitened *= whitened
+        return to_numpy(namespace(whitened).sum(whitened, axis=0))
 
 
-def solve_triangular(factor: Array, rhs: Array, *, transposed: bool = False) -> Array:
+def require_factor_memory(size: int, itemsize: int, like: Array, remedy: str) -> None:
+    """Refuse a matrix that the device of `like` cannot hold or factorise."""
+    require_memory((size, size), itemsize, like, remedy)
+    if is_cupy(like) and size > MOST_CUPY_ROWS:
+        raise TooLargeError(f"CuPy can factorise at most {MOST_CUPY_ROWS:,} rows, but there are {size:,}; {remedy}")
+
+
+def _solve_triangular(factor: Array, rhs: Array, *, transposed: bool = False) -> Array:
     """Z with L Z = rhs, or with L' Z = rhs. Only the lower triangle of the factor is read."""
     xp = namespace(factor)
     if isinstance(factor, np.ndarray):
@@ -82,11 +111,6 @@ def solve_triangular(factor: Array, rhs: Array, *, transposed: bool = False) -> 
 
         return jax.scipy.linalg.solve_triangular(factor, rhs, trans=int(transposed), lower=True)
     return xp.linalg.solve(factor.T if transposed else factor, rhs)  # the array API has no triangular solve
-
-
-def cholesky_solve(factor: Array, rhs: Array) -> Array:
-    """Z with L L' Z = rhs."""
-    return solve_triangular(factor, solve_triangular(factor, rhs), transposed=True)
 
 
 def _is_mutable(x: Array) -> bool:

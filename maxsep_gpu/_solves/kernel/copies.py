@@ -1,7 +1,7 @@
-"""Finding the rows that are copies of each other, exactly or but for rounding.
+"""Finding the rows that are copies of each other: exactly, but for rounding, or but for a little noise.
 
 A row that is left out of a fit must take its copies with it. Otherwise its left-out scores are those of a training
-row, and every new row looks unfamiliar beside it.
+row, and every new row looks unfamiliar beside it. Distances here are squared, in units of the rows' total variance.
 """
 
 import math
@@ -10,53 +10,87 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..._core.arrays import Array, cast, to_numpy
-from ..._core.rows import to_device_of
+from ..._core.arrays import Array, cast, join, to_numpy
+from ..._core.rows import spans, take_rows, to_device_of
+from ..neighbours import nearest
 
-# Copies lie within this squared distance, in units of the rows' total variance. It covers rounding to bfloat16. With
-# few features it is smaller, since distinct rows then come close to each other by chance.
-SQUARED_DISTANCE, SQUARED_DISTANCE_PER_FEATURE = 1e-3, 1e-5
-DIRECTIONS = 16  # a projection on this many random directions shrinks a distance fivefold once in 10^9 pairs
+DIRECTIONS = 64  # a projection on this many random directions keeps a squared distance to about 18%
+TREE_DIRECTIONS = 16  # a k-d tree is fast in this many; they shrink a distance fivefold once in 10^9 pairs
+NEIGHBOURS, JUMP = 16, 3  # near copies are those of a row's nearest that come before such a jump in distance
 
 
 @dataclass(frozen=True)
 class CopyFinder:
-    """Compares rows by a random projection, in which copies are within a distance of 1 and a k-d tree is fast."""
+    """Compares rows by their sketches, which are random projections."""
 
     centre: Array  # (d,)
     projection: Array  # (d, at most DIRECTIONS)
+    rounding: float  # rows this close are copies in any case; it covers rounding to bfloat16
+    noise: float  # near copies are no farther apart than this
 
     @classmethod
     def of(cls, centre: Array, variance: float) -> "CopyFinder":
-        """For rows with this centre and total variance. They are projected in the type of the centre."""
-        d = centre.shape[0]
-        radius = math.sqrt(variance * min(SQUARED_DISTANCE, SQUARED_DISTANCE_PER_FEATURE * d))
-        directions = (
-            np.eye(d) if d <= DIRECTIONS else np.random.default_rng(0).normal(0, DIRECTIONS**-0.5, (d, DIRECTIONS))
-        )
-        return cls(centre, cast(to_device_of(directions / radius, centre), centre.dtype))
+        """With few features both distances are smaller, since distinct rows then come close by chance."""
+        d, rng = centre.shape[0], np.random.default_rng(0)
+        width = min(d, DIRECTIONS)
+        directions = np.linalg.qr(rng.normal(size=(d, width)))[0] * math.sqrt(d / width / variance)
+        projection = cast(to_device_of(directions, centre), centre.dtype)
+        return cls(centre, projection, min(1e-3, 1e-5 * d), 0.1 ** max(1, 16 / d))
 
-    def project(self, rows: Array) -> np.ndarray:
-        return to_numpy(cast(rows - self.centre, self.centre.dtype) @ self.projection)
+    def sketch(self, X: Array) -> Array:
+        chunks = (X[span, :] for span in spans(X.shape[0], X.shape[1], X))
+        return join([cast(chunk - self.centre, self.centre.dtype) @ self.projection for chunk in chunks])
+
+    def tree_points(self, sketches: Array) -> np.ndarray:
+        """Points for a k-d tree, in which rows that are equal but for rounding lie within a distance of 1."""
+        width = min(sketches.shape[1], TREE_DIRECTIONS)
+        return to_numpy(sketches[:, :width]) * math.sqrt(sketches.shape[1] / width / self.rounding)
+
+    def group_equal(self, sketches: Array) -> np.ndarray:
+        """A group number for each row, in order of first appearance: a row, and the later ones that round to it.
+
+        Chains of close rows do not join, so a group stays small in dense data.
+        """
+        points = self.tree_points(sketches)
+        tree, leaders = KDTree(points), np.arange(len(points))
+        pending = np.isfinite(tree.query(points, k=[2], distance_upper_bound=1)[0][:, 0])
+        for row in np.flatnonzero(pending):
+            if pending[row]:
+                close = np.array(tree.query_ball_point(points[row], 1))
+                leaders[close[pending[close]]] = row
+                pending[close] = False
+        return np.unique(leaders, return_inverse=True)[1]
+
+    def group(self, sketches: Array) -> np.ndarray:
+        """The same, with near copies in one group too."""
+        groups = self.group_equal(sketches)
+        distinct = take_rows(sketches, np.unique(groups, return_index=True)[1])
+        neighbours, distances, reach = self.reach(distinct, distinct)
+        own = np.arange(len(reach))
+        leaders = np.where(distances <= reach[:, None], neighbours, own[:, None]).min(axis=1)
+        return np.unique(leaders[leaders], return_inverse=True)[1][groups]
+
+    def reach(self, queries: Array, sketches: Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For queries that are among the sketches: their neighbours, the distances, and how far their copies reach."""
+        neighbours, here, there = nearest(queries, sketches, NEIGHBOURS + 2), to_numpy(queries), to_numpy(sketches)
+        distances = np.stack([np.square(there[column] - here).sum(axis=1) for column in neighbours.T], axis=1)
+        is_last = (JUMP * distances[:, :-1] < distances[:, 1:]) & (distances[:, :-1] <= self.noise)
+        last = np.max(distances[:, :-1] * is_last, axis=1, initial=0)
+        return neighbours, distances, np.maximum(math.sqrt(JUMP) * last, self.rounding)  # halfway through the jump
 
 
-def group_copies(projected: np.ndarray) -> np.ndarray:
-    """A group number for each row, counted in order of first appearance.
+@dataclass(frozen=True)
+class Originals:
+    """Some rows whose copies are to be found among more rows than memory holds."""
 
-    A group is a row and the later rows near it. Chains of near rows do not join, so a group stays small in dense data.
-    """
-    tree, leaders = KDTree(projected), np.arange(len(projected))
-    pending = np.isfinite(tree.query(projected, k=[2], distance_upper_bound=1)[0][:, 0])
-    for row in np.flatnonzero(pending):
-        if pending[row]:
-            near = np.array(tree.query_ball_point(projected[row], 1))
-            leaders[near[pending[near]]] = row
-            pending[near] = False
-    return np.unique(leaders, return_inverse=True)[1]
+    finder: CopyFinder
+    sketches: Array
+    reach: np.ndarray
 
-
-def match_copies(projected: np.ndarray, leaders: KDTree) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that are copies of one of the `leaders`, and which one each is a copy of."""
-    distances, nearest = leaders.query(projected, distance_upper_bound=1)
-    rows = np.flatnonzero(np.isfinite(distances))
-    return rows, nearest[rows]
+    def match(self, sketches: Array) -> np.ndarray:
+        """The original that each row is, or is a copy of; otherwise -1."""
+        if not self.reach.size:
+            return np.full(sketches.shape[0], -1)
+        closest = nearest(sketches, self.sketches, 1)[:, 0]
+        distances = np.square(to_numpy(sketches - take_rows(self.sketches, closest))).sum(axis=1)
+        return np.where(distances <= self.reach[closest], closest, -1)

@@ -1,160 +1,197 @@
-"""The rows of a fit, with their labels and weights: in memory, in a memory map, or in a Dask array."""
+"""The rows of a regression, read in chunks from memory, a memory map or a Dask array, and their moments."""
 
 import functools
+import math
 import operator
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.sparse import csr_array, issparse, vstack
 
 from ..._core import dask_blocks
-from ..._core.arrays import Array, cast, compute_dtype, floating, is_dask, is_torch, namespace, on_device
-from ..._core.labels import in_one_type
-from ..._core.rows import example, require_finite, spans, take_rows
-from ..training import as_targets
-from .progress import Progress
+from ..._core.arrays import Array, cast, compute_dtype, floating, is_dask, is_torch, namespace, on_device, to_numpy
+from ..._core.progress import Progress
+from ..._core.rows import example, require_finite, spans, take_rows, to_device_of, widen
+from .kernels import full_precision
 
 Total = TypeVar("Total")
 ROUND_BYTES = 2**32  # the partial sums that Dask may hold at once, unless a cluster has more workers than that feeds
 
 
 @dataclass(frozen=True)
-class LabelledRows:
-    """Rows of any float or integer type, which are read and converted only when they are needed."""
+class OneHot:
+    """A matrix with one entry a row, in the memory of its columns. A column of -1 is a row of zeros."""
 
-    rows: Array  # (n, d)
-    labels: np.ndarray  # (n,)
-    weights: np.ndarray  # (n,)
-    first_row: int = 0  # where these start among the rows that the user passed
+    columns: np.ndarray
+    width: int
+    value: float = 1.0
 
-    @classmethod
-    def of(cls, X: Array, y: Any, sample_weight: Any = None, first_row: int = 0) -> "LabelledRows":
-        labels, weights = as_targets(X, y, sample_weight, first_row)
-        weights = np.broadcast_to(1.0, labels.shape) if weights is None else weights
-        return cls(X.detach() if is_torch(X) else X, labels, weights, first_row)
-
-    @property
-    def size(self) -> int:
-        return self.rows.shape[0]
-
-    @property
-    def example(self) -> Array:
-        """An empty matrix in the library, on the device and in the type of the solve."""
-        return _computable(example(self.rows))
-
-    def chunks(self, width: int, least: int = 1) -> Iterator["LabelledRows"]:
-        """Consecutive parts, in float32 or wider, of a height that suits a result of `width` entries a row."""
-        for span in spans(self.size, width, self.rows, least):
-            rows = _computable(self.rows[span, :])
-            yield LabelledRows(rows, self.labels[span], self.weights[span], self.first_row + span.start)
-
-    def take(self, numbers: np.ndarray) -> "LabelledRows":
-        with on_device(self.rows):
-            return LabelledRows(take_rows(self.rows, numbers), self.labels[numbers], self.weights[numbers])
-
-    def weighted(self) -> "LabelledRows":
-        """The rows whose weight is not 0."""
-        return self if self.weights.all() else self.take(np.flatnonzero(self.weights))
-
-    def rows_at(self, numbers: np.ndarray) -> Array:
-        return _computable(take_rows(self.rows, numbers))
-
-    def in_memory(self) -> "LabelledRows":
-        """A checked copy in float32 or wider, which later changes to the user's arrays do not reach."""
-        with on_device(self.rows):
-            require_finite(self.rows)
-            rows = _computable(self.rows)
-            rows = namespace(rows).asarray(rows, copy=True) if rows is self.rows else rows
-        return replace(self, rows=rows, labels=self.labels.copy(), weights=self.weights.copy())
-
-    def sum(self, function: Callable[["LabelledRows", Progress], Total], progress: Progress, nbytes: int = 1) -> Total:
-        """`function` of these rows, which are one block."""
-        return function(self, progress)
-
-    def __add__(self, later: "LabelledRows") -> "LabelledRows":
-        """These rows followed by the later ones. An empty side has no say in the types of the result."""
-        if not (self.size and later.size):
-            return self if self.size else later
-        labels = np.concat(in_one_type(self.labels, later.labels))
-        with on_device(self.rows):
-            rows = namespace(self.rows).concat([self.rows, later.rows])
-        return LabelledRows(rows, labels, np.concat([self.weights, later.weights]))
+    def __getitem__(self, rows: slice | np.ndarray) -> csr_array:
+        columns = self.columns[rows]
+        kept = np.flatnonzero(columns >= 0)
+        return csr_array((np.full(kept.size, self.value), (kept, columns[kept])), (columns.size, self.width))
 
 
 @dataclass(frozen=True)
-class DaskRows:
-    """The same for a Dask array. Its labels and weights are checked block by block, on the workers."""
+class Rows:
+    """Rows with their targets and ridges. A weight of w divides the ridge by w, so an infinite ridge drops a row."""
 
-    rows: Array
-    labels: Array
-    weights: Array | None
+    X: Array  # (n, d), of any real type; it is read and converted only when it is needed
+    targets: Any  # (n, C) on the host: dense, sparse or `OneHot`
+    ridges: np.ndarray  # (n,)
+    first: int = 0  # where these start among the rows that the user passed
 
     @classmethod
-    def of(cls, X: Array, y: Any, sample_weight: Any = None) -> "DaskRows":
-        if np.isnan(X.shape[0]):
-            raise ValueError("X has chunks of unknown height; call X.compute_chunk_sizes() first")
-        if not (is_dask(y) or hasattr(y, "to_dask_array")):
-            y = as_targets(X, y)[0]
-        weights = None if sample_weight is None else dask_blocks.as_row_blocks(sample_weight, "sample_weight", X)
-        return cls(X, dask_blocks.as_row_blocks(y, "y", X), weights)
+    def of_matrix(cls, X: Array) -> "Rows":
+        """With no targets."""
+        return cls(X, np.empty((X.shape[0], 0)), np.broadcast_to(1.0, X.shape[0]))
 
-    @property
-    def size(self) -> int:
-        return self.rows.shape[0]
+    def __len__(self) -> int:
+        return self.X.shape[0]
 
-    @property
-    def example(self) -> Array:
-        """An empty matrix in the library, on the device and in the type of the solve."""
-        with on_device(like := example(self.rows)):  # Dask's own example has no columns
-            return _computable(namespace(like).reshape(like, (0, self.rows.shape[1])))
+    def __add__(self, later: "Rows") -> "Rows":
+        if not len(self):
+            return later
+        X, targets = namespace(self.X).concat([self.X, later.X]), [csr_array(r.targets[:]) for r in (self, later)]
+        return Rows(X, vstack(targets, format="csr"), np.concat([self.ridges, later.ridges]))
 
-    def rows_at(self, numbers: np.ndarray) -> Array:
+    def times(self, factor: float) -> "Rows":
+        """With the ridges multiplied. One that all rows share still takes no memory."""
+        ridges = self.ridges[:1] if self.ridges.strides == (0,) else self.ridges
+        return Rows(self.X, self.targets, np.broadcast_to(ridges * factor, len(self)), self.first)
+
+    def take(self, numbers: np.ndarray) -> "Rows":
+        return Rows(rows_at(self.X, numbers), self.targets[numbers], self.ridges[numbers])
+
+    def merged(self, groups: np.ndarray) -> "Rows":
+        """One row for each group: its first, with the group's mean target and total weight."""
+        leaders, weights = np.unique(groups, return_index=True)[1], np.bincount(groups, 1 / self.ridges)
+        shares = csr_array((1 / (self.ridges * weights[groups]), (groups, np.arange(groups.size))))
+        return Rows(take_rows(self.X, leaders), shares @ self.targets[:], 1 / weights)
+
+    def chunks(self, width: int, least: int = 1) -> Iterator["Rows"]:
+        """Consecutive parts, in float32 or wider, of a height that suits a result of `width` entries a row."""
+        if is_dask(self.X):
+            for span, block in dask_blocks.blocks_of(self.X):
+                yield from self._part(span, block.compute()).chunks(width, least)
+        else:
+            yield from (self._part(s, computable(self.X[s, :])) for s in spans(len(self), width, self.X, least))
+
+    def sum(self, function: Callable[["Rows", Progress], Total], progress: Progress, nbytes: int = 1) -> Total:
+        """`function` of these rows. On Dask's workers it is summed over the blocks, whose results have `nbytes`."""
+        if not is_dask(self.X):
+            return function(self, progress)
+        blocks, step = dask_blocks.blocks_of(self.X), max(dask_blocks.count_workers(), ROUND_BYTES // nbytes)
+
+        def of_round(blocks: list[tuple[slice, Any]]) -> Total:
+            calls = [(functools.partial(self._part(span, None)._call, function), block) for span, block in blocks]
+            total = dask_blocks.sum_tasks([sys.modules["dask"].delayed(call)(block) for call, block in calls])
+            progress.advance(blocks[-1][0].stop - blocks[0][0].start)
+            return total
+
+        return functools.reduce(operator.add, (of_round(blocks[i : i + step]) for i in range(0, len(blocks), step)))
+
+    def _part(self, span: slice, X: Array) -> "Rows":
+        return Rows(X, self.targets[span], self.ridges[span], self.first + span.start)
+
+    def _call(self, function: Callable[["Rows", Progress], Total], block: Array) -> Total:
+        with full_precision(block):
+            return function(Rows(block, self.targets, self.ridges, self.first), Progress())
+
+
+def computable(X: Array) -> Array:
+    """X in float32 or wider, outside any autograd graph."""
+    X = floating(X.detach() if is_torch(X) else X, "X")
+    return cast(X, compute_dtype(X))
+
+
+def no_rows(X: Array) -> Array:
+    """An empty matrix as wide as X, in the library, on the device and in the type of a solve."""
+    with on_device(like := example(X)):  # Dask's own example has no columns
+        return computable(namespace(like).reshape(like, (0, X.shape[1])))
+
+
+def rows_at(X: Array, numbers: np.ndarray) -> Array:
+    """A copy of some rows, which must be finite, in float32 or wider."""
+    if not numbers.size:
+        return no_rows(X)
+    if is_dask(X):
         order = np.argsort(numbers)  # Dask takes sorted rows block by block, without a shuffle
-        return _computable(take_rows(self.rows[numbers[order]].compute(), np.argsort(order)))
-
-    def in_memory(self) -> LabelledRows:
-        return LabelledRows.of(*sys.modules["dask"].compute(self.rows, self.labels, self.weights)).in_memory()
-
-    def sum(self, function: Callable[[LabelledRows, Progress], Total], progress: Progress, nbytes: int = 1) -> Total:
-        """The sum of `function` over the blocks, in rounds if the results, of `nbytes` each, would not all fit."""
-        edges = np.unique(np.cumsum([0, *self.rows.chunks[0]])).tolist()
-        starts = edges[: -1 : max(_workers(), ROUND_BYTES // nbytes)]
-        rounds = map(slice, starts, [*starts[1:], self.size])
-        return functools.reduce(operator.add, (self._round(function, span, progress) for span in rounds))
-
-    def _round(self, function: Callable[[LabelledRows, Progress], Total], span: slice, progress: Progress) -> Total:
-        weights = None if self.weights is None else self.weights[span]
-        of_block = functools.partial(_of_block, function, span.start)
-        total = dask_blocks.sum_blocks(of_block, self.rows[span], y=self.labels[span], sample_weight=weights)
-        progress.advance(span.stop - span.start)
-        return total
+        rows = computable(take_rows(X[numbers[order]].compute(), np.argsort(order)))
+    else:
+        rows = computable(take_rows(X, numbers))
+    require_finite(rows, numbers=numbers)
+    return rows
 
 
-def as_labelled_rows(X: Array, y: Any, sample_weight: Any = None) -> LabelledRows | DaskRows:
-    if y is None:
-        raise ValueError("fitting requires y to be passed, but the target y is None")
-    return (DaskRows if is_dask(X) else LabelledRows).of(X, y, sample_weight)
+def dense(matrix: Any, like: Array) -> Array:
+    """A host matrix on the device and in the type of `like`. It is column-major, as the triangular solves take it."""
+    columns = matrix.T.astype(np.float32 if like.dtype == namespace(like).float32 else np.float64)
+    columns = columns.toarray(order="C") if issparse(columns) else np.ascontiguousarray(columns)
+    return (columns if isinstance(like, np.ndarray) else cast(to_device_of(columns, like), like.dtype)).T
 
 
-def _computable(rows: Array) -> Array:
-    rows = floating(rows, "X")
-    return cast(rows, compute_dtype(rows))
+def weighted_sums(shares: Any, weights: np.ndarray, rows: Array) -> Array:
+    """shares' diag(weights) rows, for a host matrix of shares, (n, C), which stays sparse beside NumPy rows."""
+    shares = shares.multiply(weights[:, None]) if issparse(shares) else shares * weights[:, None]
+    return (shares if isinstance(rows, np.ndarray) else dense(shares, rows)).T @ rows
 
 
-def _of_block(
-    function: Callable[[LabelledRows, Progress], Total],
-    offset: int,
-    X: Array,
-    first_row: int,
-    y: Any,
-    sample_weight: Any,
-) -> Total:
-    return function(LabelledRows.of(X, y, sample_weight, offset + first_row), Progress())
+@dataclass(frozen=True)
+class Moments:
+    """The weighted mean and scatter of rows, in the widest float type. They add over chunks and workers."""
 
+    weight: float = 0.0
+    mean: Array = None  # (d,); None while the weight is 0
+    scatter: Any = 0.0  # (d,), on the host: the weighted sums of squared distances from the mean
+    farthest: tuple[float, int] = (0.0, -1)  # the most scatter that a row has within its chunk, and that row
 
-def _workers() -> int:
-    """The workers of the Dask cluster in use; 1 without a cluster."""
-    client: Any = getattr(sys.modules["dask.base"].get_scheduler(), "__self__", None)
-    return max(len(client.nthreads()), 1) if hasattr(client, "nthreads") else 1
+    @classmethod
+    def of(cls, rows: Rows, progress: Progress) -> "Moments":
+        def of_chunk(chunk: Rows) -> Moments:
+            require_finite(chunk.X, first_row=chunk.first)
+            progress.advance(len(chunk))
+            return cls._of_chunk(chunk.X, 1 / chunk.ridges, chunk.first)
+
+        return functools.reduce(operator.add, map(of_chunk, rows.chunks(rows.X.shape[1])))
+
+    @classmethod
+    def of_matrix(cls, X: Array) -> "Moments":
+        return cls.of(Rows.of_matrix(X), Progress())
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def _of_chunk(cls, X: Array, weights: np.ndarray, first: int) -> "Moments":
+        """Distances are first taken from one of the rows, so the scatter of rows that are all alike is exactly 0."""
+        if not weights.any():
+            return cls()
+        origin, weight = widen(X[int(weights.argmax()), :]), float(weights.sum())
+        offsets, shares = X - origin, to_device_of(weights / weight, X)
+        shift = shares @ offsets
+        offsets -= shift
+        offsets *= offsets
+        by_row = to_numpy(namespace(X).sum(offsets, axis=1)) * weights
+        farthest = float(by_row.max()), first + int(by_row.argmax())
+        return cls(weight, origin + shift, weight * to_numpy(shares @ offsets), farthest)
+
+    @property
+    def variance(self) -> float:
+        """The sum of the features' variances. It is 0 if there are no rows."""
+        if not math.isfinite(scatter := float(np.sum(self.scatter))):
+            raise ValueError("X is too large: its sums of squares overflow; scale it down")
+        return scatter / self.weight if self.weight else 0.0
+
+    @np.errstate(all="ignore")
+    def __add__(self, other: "Moments") -> "Moments":
+        """The pairwise update of Chan, Golub and LeVeque."""
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        with on_device(self.mean):
+            weight, gap = self.weight + other.weight, other.mean - self.mean
+            scatter = self.scatter + other.scatter + to_numpy(gap) ** 2 * (self.weight * other.weight / weight)
+            return Moments(
+                weight, self.mean + gap * (other.weight / weight), scatter, max(self.farthest, other.farthest)
+            )

@@ -1,55 +1,110 @@
-"""A fitted kernel classifier: scores = kernel(x) coefficients'."""
+"""A fitted kernel classifier, as one immutable value: scores = kernel(x, points) coefficients' + bias."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from ..._core.arrays import Array, cast, device, namespace
-from ..._core.rows import to_device_of
+from ..._core.arrays import Array, cast, device, dtype_name, namespace
+from ..._core.rows import take_rows, to_device_of
 from ..statistics import add_by_class
-from .confidence import Confidence, LeftOut
-from .gaussian import Gaussian
-from .problem import TooLittleDataError, simplex_target
+from .data import OneHot
+from .kernels import Gaussian, Points
+from .leave_one_out import LeftOut, Link, Ranks, familiarity_ranks, own_probabilities
+
+IDENTITY = Link(1.0, 0.0)
 
 
 @dataclass(frozen=True)
-class KernelModel:
-    classes: np.ndarray  # (C,), sorted
-    sizes: np.ndarray  # (C,)
-    balanced: bool
-    kernel: Gaussian
-    coefficients: Array  # (C, m), in the type of the kernel, with the division by the class sizes in them
-    confidence: Confidence
-    left_out: LeftOut | None = None  # kept where the rows are not, so that merged classes can be calibrated again
+class Evidence:
+    """What one regression knows of its classes."""
 
-    @classmethod
-    def of(
-        cls, classes: np.ndarray, sizes: np.ndarray, balanced: bool, kernel: Gaussian, dual: Array, left_out: LeftOut
-    ) -> "KernelModel":
-        """From the solution of the regression, (C, m), and the scores that it gives to left-out rows."""
-        factors = class_factors(sizes, balanced)
-        coefficients = cast(dual * to_device_of(factors[:, None], dual), kernel.points.dtype)
-        return cls(classes, sizes, balanced, kernel, coefficients, Confidence.of(left_out, factors), left_out)
+    sizes: np.ndarray  # (C,): the total weight of each; 0 for one that is never predicted
+    left_out: LeftOut | None  # kept only where the rows are not, so that merged classes can be calibrated again
 
-    def merged(self, labels: np.ndarray) -> "KernelModel":
-        """The model in which class i is called labels[i]. The solution is linear in the targets, so classes add."""
+    def factors(self, balanced: bool) -> np.ndarray:
+        """What each class's scores are multiplied by."""
+        present = self.sizes > 0
+        return (
+            np.sqrt(self.sizes[present].mean() / np.where(present, self.sizes, np.inf)) if balanced else 1.0 * present
+        )
+
+    def link(self, balanced: bool) -> tuple[Link, Ranks, float]:
+        """The link, the ranks of the rows' own probabilities, and the loss. Balanced classes weigh alike in it."""
         assert self.left_out is not None
-        classes, columns = np.unique(labels, return_inverse=True)
-        if classes.size < 2:
-            raise TooLittleDataError("this would leave only 1 class, but at least 2 are needed")
-        rescale = simplex_target(classes.size) / simplex_target(labels.size)
-        parts = self.coefficients * to_device_of(
-            rescale / class_factors(self.sizes, self.balanced)[:, None], self.coefficients
-        )
-        dual = namespace(parts).zeros((classes.size, self.kernel.size), dtype=parts.dtype, device=device(parts))
-        scores = add_by_class(
-            np.zeros((classes.size, self.left_out.weights.size)), self.left_out.scores.T * rescale, columns
-        )
-        left_out = LeftOut(scores.T, columns[self.left_out.classes], self.left_out.weights)
-        sizes = np.bincount(columns, self.sizes)
-        return self.of(classes, sizes, self.balanced, self.kernel, add_by_class(dual, parts, columns), left_out)
+        present, weights = self.sizes > 0, self.left_out.weights.astype(float)
+        factors, shares = self.factors(balanced)[present], self.left_out.targets.toarray()[:, present].astype(float)
+        scores, shares = self.left_out.scores[:, present] * factors, shares / shares.sum(axis=1, keepdims=True)
+        votes = shares * factors**2 * weights[:, None]
+        totals = votes.sum(axis=1)
+        link, loss = Link.of(scores, votes / totals[:, None], totals * totals.size / (totals.sum() or 1))
+        return link, own_probabilities(link, scores, shares, weights), loss
+
+    def familiarity(self, balanced: bool) -> tuple[Ranks, ...]:
+        assert self.left_out is not None
+        best = (self.left_out.scores * self.factors(balanced))[:, self.sizes > 0].max(axis=1)
+        measures = [best] if self.left_out.nearness is None else [best, self.left_out.nearness]
+        return familiarity_ranks(measures, self.left_out.weights.astype(float)) if best.size else ()
+
+    def regrouped(self, into: csr_array, rescale: float) -> "Evidence":
+        """With the classes added up as the (old, new) matrix `into` says."""
+        if (old := self.left_out) is None:
+            return Evidence(self.sizes @ into, None)
+        scores, targets = (old.scores @ into * rescale).astype(old.scores.dtype), old.targets @ into
+        return Evidence(self.sizes @ into, replace(old, scores=scores, targets=targets.astype(old.targets.dtype)))
 
 
-def class_factors(sizes: np.ndarray, balanced: bool) -> np.ndarray:
-    """What each class's scores are multiplied by."""
-    return np.sqrt(sizes.mean() / sizes) if balanced else np.ones(sizes.size)
+@dataclass(frozen=True)
+class Model:
+    kernel: Gaussian
+    points: Points  # m of them: the signatures, and then the rows or the landmarks
+    coefficients: Array  # (C, m), in the type of the kernel, with the division by the class sizes in them
+    sources: np.ndarray | None  # (m,): each point's row, or -1 for a signature; None for landmarks
+    is_distinct: np.ndarray  # (m,): the points that count as a row's neighbours, which are one of each group of copies
+    ridge: float
+    balanced: bool
+    labelled: Evidence  # of the labelled rows and the signatures
+    pooled: Evidence | None = None  # of all rows with their soft labels, if there were unlabelled ones
+    curve: np.ndarray | None = None  # (2, C), only for tags: the slopes and intercepts that make the scores logits
+    link: Link = IDENTITY
+    own_probabilities: Ranks | None = None
+    familiarity: tuple[Ranks, ...] = ()  # of the best score, and then of the nearness
+
+    @property
+    def bias(self) -> np.ndarray | None:
+        if self.curve is not None:
+            return self.curve[1]
+        return None if self.labelled.sizes.all() else np.where(self.labelled.sizes > 0, 0.0, -np.inf)
+
+    def scaled(self, factors: np.ndarray) -> "Model":
+        """With each class's coefficients multiplied."""
+        xp, wide = namespace(self.coefficients), self.coefficients * to_device_of(factors[:, None], self.coefficients)
+        flat = xp.reshape(cast(wide, self.points.vectors.dtype), (-1,))  # row-major, as from a file, to round alike
+        return replace(self, coefficients=xp.reshape(flat, wide.shape))
+
+    def calibrated(self) -> "Model":
+        """From the coefficients of the regression: balanced, with the link and the familiarity of the left-out rows."""
+        final, dtype = self.pooled or self.labelled, np.dtype(dtype_name(self.points.vectors.dtype))
+        link, own, _ = self.labelled.link(self.balanced)
+        familiarity = tuple(ranks.astype(dtype) for ranks in final.familiarity(self.balanced))
+        model = replace(self, link=link, own_probabilities=own.astype(dtype), familiarity=familiarity)
+        return model.scaled(final.factors(self.balanced))
+
+    def regrouped(self, columns: np.ndarray) -> "Model":
+        """The model in which class i has become class columns[i]. The solution is linear in the targets."""
+        into, present = OneHot(columns, int(columns.max()) + 1)[:], self.labelled.sizes > 0
+        before, after = int(present.sum()), np.unique(columns[present]).size
+        rescale = simplex_target(after) / simplex_target(before)
+        pooled = self.pooled and self.pooled.regrouped(into, rescale)
+        model = replace(self, labelled=self.labelled.regrouped(into, rescale), pooled=pooled)
+        if after == before:  # a new order, so the calibration stands
+            return replace(model, coefficients=take_rows(self.coefficients, (into.T * (1.0 + present)).argmax(axis=1)))
+        factors = (self.pooled or self.labelled).factors(self.balanced)
+        parts = self.scaled(rescale / np.where(present, factors, np.inf)).coefficients
+        zeros = namespace(parts).zeros((into.shape[1], parts.shape[1]), dtype=parts.dtype, device=device(parts))
+        return replace(model, coefficients=add_by_class(zeros, parts, columns)).calibrated()
+
+
+def simplex_target(classes: int) -> float:
+    """A row's target in its own class. Its prototype has the cosines 1 and -1/k with the simplex, raised by 1/k."""
+    return classes / (classes - 1)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from maxsep_gpu._solves.kernel.moments import Moments
+from maxsep_gpu._core.progress import Progress
+from maxsep_gpu._solves.kernel.data import Moments, Rows
 
 from ...problems import close
 
@@ -11,9 +12,14 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr("maxsep_gpu._core.rows.CHUNK", 21)
 
 
+@np.errstate(divide="ignore")
+def moments_of(rows, weights):
+    return Moments.of(Rows(rows, np.empty((50, 0)), 1 / weights), Progress())
+
+
 def test_chunks_add_up_beside_a_large_offset():
     rows, weights = np.random.default_rng(0).normal(size=(50, 3)), np.r_[np.zeros(9), 1:42]
-    moments = Moments.of(rows + 1e8, weights)
+    moments = moments_of(rows + 1e8, weights)
     close(moments.mean - 1e8, np.average(rows, 0, weights), 1e-6)
     assert moments.variance == pytest.approx(np.trace(np.cov(rows.T, aweights=weights, bias=True)), rel=1e-7)
 
@@ -21,4 +27,4 @@ def test_chunks_add_up_beside_a_large_offset():
 def test_rows_that_are_all_alike_have_no_variance():
     rows = np.full((50, 3), 0.1, np.float32)
     rows[4] = 9  # it has no weight
-    assert Moments.of(rows, np.abs(np.arange(50) - 4) / 7).variance == 0
+    assert moments_of(rows, np.abs(np.arange(50) - 4) / 7).variance == 0
