@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +60,7 @@ def simulator(cupy):
 @pytest.fixture(scope="session")
 def data_folder():
     if not os.environ.get("MAXSEP_DATA"):
-        pytest.skip("set MAXSEP_DATA to the folder that holds banking77.npz and xlsa17/")
+        pytest.skip("needs the data folder: set MAXSEP_DATA (docs/architecture.md says how to make the data)")
     return Path(os.environ["MAXSEP_DATA"])
 
 
@@ -80,9 +81,9 @@ def pytest_make_collect_report():
 
 
 def forbid_skip(report):
-    """With MAXSEP_NO_SKIPS=1, as in CI, only a test that needs a GPU may skip."""
-    skipped = report.skipped and not hasattr(report, "wasxfail")
-    if skipped and os.environ.get("MAXSEP_NO_SKIPS") == "1" and "needs a GPU" not in str(report.longrepr):
+    """With MAXSEP_NO_SKIPS=1, as in CI, only a test that needs a GPU or the data folder may skip."""
+    forbidden = report.skipped and not hasattr(report, "wasxfail") and os.environ.get("MAXSEP_NO_SKIPS") == "1"
+    if forbidden and not re.search("needs (a GPU|the data folder)", str(report.longrepr)):
         report.outcome = "failed"
         report.longrepr = f"skips are forbidden here: {report.longrepr}"
     return report
