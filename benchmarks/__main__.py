@@ -5,7 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ("scoring", "explicit", "overheads", "threads", "training", "sweep", "classifier", "large", "fit", "files")
+NAMES = ["scoring", "explicit", "overheads", "threads", "training", "sweep"]
+NAMES += ["classifier", "pool", "large", "fit", "files", "text"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES)

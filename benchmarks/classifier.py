@@ -1,4 +1,4 @@
-"""Fitting and scoring SimplexClassifier, beside a bare Cholesky factorisation, KernelRidge and the plain formula."""
+"""Fitting and scoring SimplexClassifier, beside a bare Cholesky factorisation, KernelRidge and the bare products."""
 
 import importlib
 import math
@@ -6,6 +6,8 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
+from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -14,6 +16,7 @@ from sklearn.kernel_ridge import KernelRidge
 import maxsep_gpu as ms
 from maxsep_gpu._core.arrays import Array, Namespace, to_numpy
 
+from . import jobs
 from .timing import machine, options, race_waited, scratch_bytes, table
 
 
@@ -27,6 +30,14 @@ def clusters(rows: int, features: int, classes: int, seed: int = 0) -> tuple[np.
     return X, which % classes
 
 
+def like_banking77(quick: bool) -> tuple[str, jobs.Job]:
+    """Banking77, or clusters of its shape on a machine that lacks it."""
+    if not quick and (jobs.DATA / "banking77.npz").exists():
+        return "Banking77", jobs.embedded("banking77")
+    rows, queries, *shape = (400, 100, 16, 5) if quick else (10_003, 3_080, 384, 77)
+    return f"{rows:,} synthetic rows", jobs.Job(*clusters(rows, *shape), *clusters(queries, *shape, seed=1))
+
+
 def waiter(xp: Namespace) -> Callable[[], object]:
     return (lambda: None) if xp is np else xp.cuda.Device().synchronize
 
@@ -37,6 +48,12 @@ def seconds(run: Callable[[], object], xp: Namespace) -> float:
     run()
     waiter(xp)()
     return time.perf_counter() - start
+
+
+def best_seconds(runs: dict[Any, Callable[[], object]], xp: Namespace, rounds: int) -> dict[Any, float]:
+    """Long runs take turns, so that a slow spell of the machine falls on all of them."""
+    turns = [[seconds(run, xp) for run in runs.values()] for _ in range(rounds)]
+    return dict(zip(runs, np.min(turns, axis=0).tolist(), strict=True))
 
 
 def peak_bytes(run: Callable[[], object]) -> int:
@@ -81,43 +98,47 @@ def exact_fit(xp: Namespace, X: Array, y: np.ndarray, rounds: int) -> str:
     return table(header, [line(name, t) for name, t in best.items()])
 
 
-def formula(xp: Namespace, model: ms.SimplexClassifier) -> Callable[[Array], Array]:
-    """The predictions with no checks and no tiles, and with everything that does not depend on the query prepared."""
+def chosen_ridge(xp: Namespace, X: Array, y: np.ndarray, rounds: int) -> str:
+    fits = {ridge: partial(ms.SimplexClassifier(ridge=ridge).fit, X, y) for ridge in (0.05, "auto")}
+    t = best_seconds(fits, xp, rounds)
+    return f'With `ridge="auto"` a fit takes {t["auto"]:.2f} s, which is {t["auto"] / t[0.05]:.2f} of one without.\n'
+
+
+def bare_products(model: ms.SimplexClassifier, x: Array, xp: Namespace, tile: int) -> Callable[[], None]:
+    """The queries times the points, and that times the coefficients, in tiles and into memory that is already there."""
     fitted = model.build_scorer().model
-    points, coefficients, scale = fitted.points, fitted.coefficients.T, math.sqrt(2 * model.gamma_)
+    points, coefficients = fitted.points.vectors, fitted.coefficients.T
+    block, scores = xp.zeros((tile, len(points)), x.dtype), xp.zeros((len(x), coefficients.shape[1]), x.dtype)
 
-    def predict(x: Array) -> Array:
-        queries = (x - fitted.kernel.centre) * scale
-        k = queries @ points.vectors.T
-        k -= points.half_norms
-        k -= (queries * queries).sum(1)[:, None] / 2
-        return (xp.exp(k, out=k) @ coefficients).argmax(1)
+    def products() -> None:
+        for first in range(0, len(x), tile):
+            rows = x[first : first + tile]
+            xp.matmul(xp.matmul(rows, points.T, out=block[: len(rows)]), coefficients, out=scores[first : first + tile])
 
-    return predict
+    return products
 
 
-def scoring(xp: Namespace, model: ms.SimplexClassifier, queries: Array) -> str:
-    plain, lines = formula(xp, model), []
-    for x, calls in ((queries[:1], 20), (queries, 1)):
-        assert np.mean(to_numpy(model.predict(x) == plain(x))) > 0.999
-        runs = {name: partial(getattr(model, name), x) for name in ("predict", "predict_proba")}
-        runs["the plain formula"] = partial(plain, x)
-        t = race_waited(runs, waiter(xp), calls, rounds=15 if calls > 1 else 2)
-        for name, run in runs.items():
-            scratch = f"{scratch_bytes(run) / 1e6:.1f} MB" if xp is np else ""
-            lines.append(
-                [f"{len(x):,}", name, f"{t[name] * 1e3:.3f} ms", f"{t[name] / t['the plain formula']:.2f}", scratch]
-            )
-    return table(["queries", "call", "time", "over the plain formula", "scratch memory"], lines)
+def scoring(xp: Namespace, models: dict[str, ms.SimplexClassifier], queries: Array) -> str:
+    lines = []
+    for (title, model), x in product(models.items(), (queries[:1], queries)):
+        runs = {name: partial(getattr(model, name), x) for name in ("predict", "predict_proba", "assess")}
+        tiles = {min(tile, len(x)) for tile in (512, 2048, len(x))}
+        bare = {tile: bare_products(model, x, xp, tile) for tile in tiles}
+        t = race_waited(runs | bare, waiter(xp), calls=20 if len(x) == 1 else 1, rounds=5)
+        ratios = [t["predict"] / min(map(t.get, tiles)), t["predict_proba"] / t["predict"], t["assess"] / t["predict"]]
+        scratch = f"{scratch_bytes(runs['predict']) / 1e6:.1f} MB" if xp is np else ""
+        lines.append([title, f"{len(x):,}", f"{t['predict'] * 1e3:.3f} ms", *(f"{r:.2f}" for r in ratios), scratch])
+    header = ["model", "queries", "`predict`", "over its two bare products", "`predict_proba` over it"]
+    return table([*header, "`assess` over it", "scratch memory"], lines)
 
 
 def landmark_fit(xp: Namespace, rows: int, features: int, classes: int, landmarks: int) -> str:
     X, y = clusters(rows + rows // 20, features, classes)
     X, model = xp.asarray(X), ms.SimplexClassifier(landmarks=landmarks)
     ms.SimplexClassifier(landmarks=50).fit(X[:200], y[:200])  # so that no compilation is timed
-    t = seconds(partial(model.fit, X[:rows], y[:rows]), xp)
     block = xp.ones((min(rows, 2 * landmarks), landmarks))
-    gram = min(seconds(lambda: block.T @ block, xp) for _ in range(2)) * rows / len(block)
+    times = best_seconds({"fit": partial(model.fit, X[:rows], y[:rows]), "gram": lambda: block.T @ block}, xp, 2)
+    t, gram = times["fit"], times["gram"] * rows / len(block)
     title = f"A fit to {rows:,} rows of {features} features in {classes:,} classes, with {landmarks:,} landmarks.\n\n"
     line = [f"{t:.2f} s", f"{t / gram:.2f}", f"{model.score(X[rows:], y[rows:]):.1%}"]
     return title + table(["time", "over the bare float64 product of its normal equations", "accuracy"], [line])
@@ -127,13 +148,15 @@ def main() -> None:
     given = options(__doc__, devices=True)
     xp = importlib.import_module("cupy" if given.device == "cuda" else "numpy")
     shape = (200, 16, 5) if given.quick else (10_000, 512, 100)
-    (X, y), queries = clusters(*shape), xp.asarray(clusters(*shape, seed=1)[0])
-    X = xp.asarray(X)
+    (X, y), rounds = clusters(*shape), 1 if given.quick else 3
     print(f"{machine('numpy', 'scipy', 'scikit-learn')}; on {xp.__name__}.\n")
     print("The exact fit to {:,} float32 rows of {} features in {} classes.\n".format(*shape))
-    print(exact_fit(xp, X, y, rounds=1 if given.quick else 2), flush=True)
-    print("Scoring with that model.\n")
-    print(scoring(xp, ms.SimplexClassifier().fit(X, y), queries), flush=True)
+    print(exact_fit(xp, xp.asarray(X), y, min(rounds, 2)), flush=True)
+    name, job = like_banking77(given.quick)
+    X, y, few = xp.asarray(job.train_x), job.train_y, 64 if given.quick else 1024
+    print(f"On {name}. {chosen_ridge(xp, X, y, rounds)}")
+    models = {"exact": ms.SimplexClassifier(), f"{few:,} landmarks": ms.SimplexClassifier(landmarks=few)}
+    print(scoring(xp, {title: model.fit(X, y) for title, model in models.items()}, xp.asarray(job.test_x)), flush=True)
     large = (30_000, 512, 100, 4_096) if xp is np else (100_000, 768, 1_000, 16_384)
     print(landmark_fit(xp, *((400, 16, 5, 60) if given.quick else large)))
 

@@ -1,17 +1,12 @@
-"""SimplexClassifier against the usual heads, on accuracy, fit time and query time: the table in docs/classifier.md."""
+"""SimplexClassifier against the usual heads, with all rows labelled: the tables of docs/comparison.md."""
 
-import argparse
-import os
-import re
-import warnings
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, log_loss
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
@@ -19,93 +14,96 @@ import maxsep_gpu as ms
 
 from . import jobs
 from .classifier import seconds
+from .manual import percent, publish
+from .peers import STRENGTHS, logistic, standardised
 from .timing import machine, race, table
 
-MANUAL = Path(__file__).parents[1] / "docs" / "classifier.md"
 BATCH = 500  # the queries that are timed together
+TEXTS = {"Banking77": "banking77", "HWU64": "hwu64"}
+AUTO, LOGISTIC = '`SimplexClassifier(ridge="auto")`', "Logistic regression"
 
-# Each model's settings for rows of some total variance. The best on the test rows counts, which favours the peers.
-MODELS: dict[str, Callable[[float], list[Any]]] = {
-    "`SimplexClassifier()`": lambda variance: [ms.SimplexClassifier()],
-    "`LogisticRegression`": lambda variance: [
-        LogisticRegression(C=C / variance, class_weight="balanced", max_iter=200) for C in (100, 10)
-    ],
-    "`SVC`": lambda variance: [SVC(C=C, gamma=1 / variance, class_weight="balanced") for C in (10, 1)],
-    "Nearest neighbours": lambda variance: [
-        KNeighborsClassifier(k, weights="distance", metric="cosine") for k in (5, 1)
-    ],
-    "`NearestMean()`": lambda variance: [ms.NearestMean()],
-    "`ESZSL()`": lambda variance: [ms.ESZSL()],
+# Each model's settings, for a class weight. The best on the test rows counts, which favours the peers.
+MODELS: dict[str, Callable[[str | None], list[Any]]] = {
+    AUTO: lambda weight: [ms.SimplexClassifier(ridge="auto")],
+    "`SimplexClassifier()`": lambda weight: [ms.SimplexClassifier()],
+    LOGISTIC: lambda weight: [logistic(strength, class_weight=weight) for strength in STRENGTHS],
+    "`SVC`": lambda weight: [SVC(C=C, gamma=1, class_weight=weight) for C in (10, 1)],
+    "Nearest neighbours": lambda weight: [KNeighborsClassifier(k, weights="distance") for k in (5, 1, 15)],
+    "`NearestMean()`": lambda weight: [ms.NearestMean()],
+    "`ESZSL()`": lambda weight: [ms.ESZSL()],
 }
 
 
-def settings(name: str, job: jobs.Job) -> list[Any]:
-    return MODELS[name](float(job.train_x.var(axis=0).sum()))
+def as_taken_by(name: str, job: jobs.Job) -> jobs.Job:
+    """Our own models get the rows as they are."""
+    return job if name.endswith(")`") else standardised(job)
 
 
-def accuracy(name: str, draws: list[jobs.Job]) -> str:
-    """The best setting's mean over the draws, in percent."""
-    results = [[model.fit(*job[:2]).score(*job[2:]) for model in settings(name, job)] for job in draws]
-    return f"{100 * np.mean(results, axis=0).max():.1f}"
+def few_digits() -> jobs.Job:
+    return jobs.digits().drawn(20, 0)
 
 
-def times(name: str, job: jobs.Job) -> list[str]:
-    """The fit, one query, and a query in a batch, for the model's first setting."""
-    model = settings(name, job)[0]
-    fit = seconds(partial(model.fit, *job[:2]), np)
-    t = race({n: partial(model.predict, job.test_x[:n]) for n in (1, BATCH)}, rounds=2)
-    return [
-        f"{fit:.2g} s" if fit < 10 else f"{fit:.0f} s",
-        f"{t[1] * 1e6:,.0f} µs",
-        f"{t[BATCH] / BATCH * 1e6:,.1f} µs",
-    ]
+def wrong_labels(quick: bool) -> str:
+    def cells(name: str, job: jobs.Job) -> list[str]:
+        job = as_taken_by(name, job)
+        models = [model.fit(*job[:2]) for model in MODELS[name](None)]
+        accuracy = percent(max(model.score(*job[2:]) for model in models))
+        if name != LOGISTIC and "Simplex" not in name:
+            return [accuracy, ""]
+        return [accuracy, f"{min(log_loss(job.test_y, model.predict_proba(job.test_x)) for model in models):.3f}"]
+
+    clean = {"digits": few_digits()} if quick else {title: jobs.embedded(name) for title, name in TEXTS.items()}
+    header = [cell for title in clean for cell in (title, "log loss", "wrong labels", "log loss")]
+    both = [version for job in clean.values() for version in (job, job.with_wrong_labels())]
+    return table(["", *header], [[name, *(cell for job in both for cell in cells(name, job))] for name in MODELS])
 
 
-def real_jobs(banking77: Path, fashion_mnist: Path) -> dict[str, list[jobs.Job]]:
-    with np.load(banking77) as arrays:
-        text = jobs.banking77(arrays)
-    return {
-        "Banking77": [text],
-        "long tail": [text.long_tail(seed) for seed in jobs.DRAWS],
-        "5 shots": [text.drawn(5, seed) for seed in jobs.DRAWS],
-        "1 shot": [text.drawn(1, seed) for seed in jobs.DRAWS],
-        "digits": [jobs.digits()],
-        "Fashion-MNIST": [jobs.fashion_mnist(fashion_mnist, 5_000, 5_000)],
-    }
+def other_jobs(quick: bool) -> str:
+    def accuracy(name: str, draws: list[jobs.Job]) -> str:
+        taken = [as_taken_by(name, job) for job in draws]
+        results = [[model.fit(*job[:2]).score(*job[2:]) for model in MODELS[name]("balanced")] for job in taken]
+        return percent(np.mean(results, axis=0).max())
+
+    columns = {"digits": [few_digits()]}
+    if not quick:
+        text = jobs.embedded("banking77")
+        columns = {
+            "Banking77: long tail": [text.long_tail(seed) for seed in jobs.DRAWS],
+            "5 of each class": [text.drawn(5, seed) for seed in jobs.DRAWS],
+            "1 of each class": [text.drawn(1, seed) for seed in jobs.DRAWS],
+            "digits": [jobs.digits()],
+            "Fashion-MNIST": [jobs.fashion_mnist(5_000, 5_000)],
+        }
+    return table(["", *columns], [[name, *(accuracy(name, draws) for draws in columns.values())] for name in MODELS])
 
 
-def as_table(accuracies: dict[str, dict[str, str]], timings: dict[str, list[str]]) -> str:
-    header = ["model", *next(iter(accuracies.values())), "fit", "one query", "query in a batch"]
-    lines = [[name, *accuracies[name].values(), *timings[name]] for name in MODELS]
-    return f"{table(header, lines)}\n{machine('numpy', 'scikit-learn')}.\n"
+def tags(quick: bool) -> str:
+    def line(name: str, models: list[Any]) -> list[str]:
+        X, Y, T, truth = as_taken_by(name, job)
+        found = [model.fit(X, Y).predict(T) for model in models]
+        best = [max(f1_score(truth, Z, average=mean, zero_division=0) for Z in found) for mean in ("micro", "macro")]
+        return [name, *map(percent, best)]
+
+    job = few_digits() if quick else jobs.embedded("nlupp")
+    if quick:
+        job = job._replace(train_y=job.train_y[:, None] > [2, 5], test_y=job.test_y[:, None] > [2, 5])
+    peers = [OneVsRestClassifier(model) for weight in (None, "balanced") for model in MODELS[LOGISTIC](weight)]
+    return table(["NLU++", "micro F1", "macro F1"], [line(AUTO, MODELS[AUTO](None)), line(LOGISTIC, peers)])
 
 
-def write_to_manual(text: str) -> None:
-    page = MANUAL.read_text("utf-8")
-    MANUAL.write_text(re.sub(r"(?s)(<!-- comparison -->\n).*(<!-- end -->)", rf"\1{text}\2", page), "utf-8")
+def times(quick: bool) -> str:
+    def line(name: str, job: jobs.Job) -> list[str]:
+        model = logistic(100) if name == LOGISTIC else MODELS[name](None)[0]
+        model.fit(job.train_x[::20], job.train_y[::20])  # so that no compilation is timed
+        fit = seconds(partial(model.fit, *job[:2]), np)
+        t = race({n: partial(model.predict, job.test_x[:n]) for n in (1, BATCH)}, rounds=2)
+        return [name, f"{fit:.2f} s", f"{t[1] * 1e6:,.0f} µs", f"{t[BATCH] / BATCH * 1e6:,.1f} µs"]
 
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--banking77", type=Path, default=Path(os.environ.get("MAXSEP_DATA", "."), "banking77.npz"))
-    parser.add_argument("--fashion-mnist", type=Path, default=jobs.FASHION_MNIST, help="the folder of its four files")
-    parser.add_argument("--write", action="store_true", help="replace the table in docs/classifier.md")
-    parser.add_argument("--quick", action="store_true", help="a few digits only, to see that the script works")
-    given = parser.parse_args()
-    for path in () if given.quick else (given.banking77, given.fashion_mnist):
-        if not path.exists():
-            parser.error(f"{path} does not exist; docs/classifier.md says where the data comes from")
-    warnings.filterwarnings("ignore", category=ConvergenceWarning)
-    warnings.filterwarnings("ignore", "The number of unique classes is greater than")
-    columns = (
-        {"digits": [jobs.digits().drawn(5, 0)]} if given.quick else real_jobs(given.banking77, given.fashion_mnist)
-    )
-    accuracies = {name: {column: accuracy(name, draws) for column, draws in columns.items()} for name in MODELS}
-    text = as_table(accuracies, {name: times(name, next(iter(columns.values()))[0]) for name in MODELS})
-    print(text)
-    if given.write:
-        write_to_manual(text)
+    job = jobs.digits() if quick else jobs.embedded("banking77")
+    lines = [line(name, as_taken_by(name, job)) for name in MODELS]
+    return f"{table(['', 'one fit', 'one query', 'a query in a batch'], lines)}\n{machine('numpy', 'scikit-learn')}.\n"
 
 
 if __name__ == "__main__":
-    main()
+    data = [*(jobs.DATA / f"{name}.npz" for name in (*TEXTS.values(), "nlupp")), jobs.FASHION_MNIST]
+    publish(__doc__, "comparison.md", data, {f.__name__: f for f in (wrong_labels, other_jobs, tags, times)})

@@ -29,7 +29,7 @@ WITHOUT_POOLS = (
 )
 NO_TESTS = 5  # pytest's status for a file without any that need a GPU
 # In seconds. The tests share theirs, and a benchmark passes on what it leaves, so that all add up to 9.5 minutes.
-TEST_LIMIT, BENCHMARK_LIMITS = 240, {"gpu_scoring": 170, "classifier": 50, "training": 80, "fit": 30}
+TEST_LIMIT, BENCHMARK_LIMITS = 230, {"gpu_scoring": 160, "classifier": 60, "pool": 25, "training": 70, "fit": 25}
 PACKAGES = ("numpy", "numba", "numba-cuda", "cuda-bindings", "cupy-cuda12x", "cupy-cuda13x", "torch")
 
 

@@ -10,8 +10,8 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
-def job(banking77):
-    return jobs.banking77(banking77)
+def job(data_folder):
+    return jobs.embedded("banking77", data_folder)
 
 
 @pytest.fixture(scope="module")
