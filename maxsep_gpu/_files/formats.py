@@ -12,6 +12,8 @@ TEXT = (".csv", ".tsv", ".txt", ".vec", ".data")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 PARQUET = (".parquet", ".pq")
 TABLES = (*PARQUET, *JSON_LINES, *TEXT)
+PACKED = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}  # Arrow's name for each compression of text
+ORIGIN = b"maxsep"  # the key in a Parquet file's metadata under which `embed` records its encoder and columns
 
 _SPREADSHEET = "a spreadsheet; save it as 'CSV UTF-8'"
 _HDF5 = "an HDF5 file; save its array as .npy"
@@ -25,9 +27,9 @@ NOT_READ = {
 
 
 def suffix_of(path: Path) -> str:
-    """The ending in lower case. A text file may be compressed, and then the ending before '.gz' counts."""
+    """The ending in lower case. A text file may be compressed, and then the ending before that one counts."""
     suffix, inner = path.suffix.lower(), Path(path.stem).suffix.lower()
-    return inner if suffix == ".gz" and inner in (*TEXT, *JSON_LINES) else suffix
+    return inner if suffix in PACKED and inner in (*TEXT, *JSON_LINES) else suffix
 
 
 class Source(NamedTuple):
@@ -62,6 +64,6 @@ class Source(NamedTuple):
         raise UnsupportedError(f"{self.path} has no known format: its name must end with {', '.join(ARRAYS + TABLES)}")
 
     def is_text(self) -> bool:
-        """Whether --header could apply."""
-        files = self.path.iterdir() if self.path.is_dir() else [self.path]
-        return any(suffix_of(file) in TEXT for file in files)
+        """Whether --header and --separator could apply."""
+        suffixes = set(map(suffix_of, self.path.rglob("*") if self.path.is_dir() else [self.path]))
+        return bool(suffixes & set(TEXT)) and not suffixes & set(PARQUET)

@@ -1,32 +1,45 @@
-"""The inputs of one command: rows with their labels and ids, and class vectors, from `FILE` or `FILE:KEY`."""
+"""The inputs of one command: rows with their labels and ids, and classes, from `FILE` or `FILE:KEY`."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from .._core.arrays import Array
-from .._core.checks import require_memory
 from .._core.labels import as_labels, require_distinct
 from .._core.rows import as_matrix, require_finite, to_device_of
 from .binary import read_array
+from .class_tables import read_class_table
 from .formats import ARCHIVES, Source, suffix_of
-from .label_files import read_label_table, wrong_count
-from .labels import Labels, as_text, as_written
-from .rows import ArrayRows, Rows, TableRows
-from .tables.cells import Kind, folded, is_number
-from .tables.layout import Header
-from .tables.roles import find_class_names, find_features, find_labels
+from .label_files import find_labels, read_label_column, read_label_table, wrong_count
+from .labels import Labels, as_text
+from .names import Names, read_names
+from .rows import ArrayRows, Origin, Rows, TableRows
+from .sheets import Sheet
+from .tables.cells import Kind
+from .tables.roles import FEW_FEATURES, find_features
 from .tables.shards import open_table
-from .tables.table import Table
-from .tables.text import TextTable
+from .tables.table import Hints, Table
+from .texts import EMBEDDING, Encoder, TextRows
+
+IF_NO_FEATURE = "pass --id '{0}' or --label '{0}', and if they are, name the features with --features"
 
 
 class ClassVectors(NamedTuple):
     vectors: Any  # a mapping if the file names its rows, and otherwise an array
     columns: list[str] | None  # the names of the vectors' entries
+    encoder: str | None = None
+
+
+class Texts(NamedTuple):
+    """A column of texts, and what encodes them."""
+
+    column: str
+    encoder: Encoder
+    is_fallback: bool = False  # encode them only if the table has no vectors
 
 
 class Inputs:
@@ -36,12 +49,16 @@ class Inputs:
         header: whether text tables have a header, if the user said. It binds the first of `sources` that is one. For
             the others it only settles what would be refused, since a command's files often differ in this.
         sources: the command's files, in the order features, labels, classes.
+        separator: what separates their cells, if the user said. It binds as `header` does.
     """
 
-    def __init__(self, header: bool | None = None, sources: Sequence[str | None] = ()) -> None:
+    def __init__(
+        self, header: bool | None = None, sources: Sequence[str | None] = (), separator: str | None = None
+    ) -> None:
         texts = [source.path for source in map(Source.parse, filter(None, sources)) if source.is_text()]
-        self._header = lambda source: Header(header, binding=source.path in texts[:1])
+        self._hints = lambda path: Hints(header, separator, binding=path in texts[:1])
         self._reports: list[Callable[[], str]] = []
+        self.sheet: Sheet | None = None  # the file of labels, if it named its rows
 
     def reports(self) -> list[str]:
         return [report() for report in self._reports]
@@ -53,7 +70,10 @@ class Inputs:
         *,
         label: str | None = None,
         id_column: str | None = None,
+        columns: Sequence[str] = (),
+        texts: Texts | None = None,
         expected: Sequence[str] | None = None,
+        gaps: bool | None = None,
     ) -> Rows:
         """The rows of `features`, not yet read.
 
@@ -62,90 +82,106 @@ class Inputs:
             labels: the file of their labels, which may be the same one.
             label: the column of the first file that holds the labels, in place of `labels`.
             id_column: the column of the first file that holds ids.
+            columns: the columns that the user named as features: names, numbers or patterns, perhaps with commas.
+            texts: the column to encode, in place of features.
             expected: the names of the columns to take as features, where a table has names.
+            gaps: whether a row may lack a label. Unless it is None, all labels are read at once, into `codes`.
         """
         source = Source.parse(features)
+        if source.key is not None and (columns or (texts and not texts.is_fallback)):
+            raise ValueError(f"{source} names the features already; leave out {'--features' if columns else '--text'}")
         label_source = Source.parse(labels) if labels else None if label is None else Source(source.path, label)
+        in_same_file = label_source is not None and label_source.path.samefile(source.path)
         rows: Rows
         if source.is_table():
-            in_same_file = label_source is not None and label_source.path.samefile(source.path)
-            rows = self._table_rows(source, label_source if in_same_file else None, id_column, expected)
-        else:
-            if (label, id_column) != (None, None) and suffix_of(source.path) not in ARCHIVES:
-                raise ValueError(f"{source.path} is one array, so it has no column for --label or --id; use a table")
-            X = as_matrix(read_array(source), features)
-            rows = ArrayRows(
-                features, X, None if id_column is None else _read_ids(Source(source.path, id_column), len(X))
+            named = [*columns] if source.key is None else [source.key]
+            rows = self._table_rows(
+                source.path, named, label_source if in_same_file else None, id_column, texts, expected
             )
+            if rows.label_column is not None and (gaps is not None or isinstance(rows, TextRows)):
+                rows.set_labels(*read_label_column(rows.table, rows.label_column, bool(gaps)))
+        else:
+            if texts or ((label, id_column) != (None, None) and suffix_of(source.path) not in ARCHIVES):
+                flags = "--text" if texts else "--label or --id"
+                raise ValueError(f"{source.path} is one array, so it has no column for {flags}; use a table")
+            X = as_matrix(read_array(source._replace(key=",".join(columns)) if columns else source), features)
+            ids = None if id_column is None else _read_ids(Source(source.path, id_column), len(X))
+            rows = ArrayRows(features, X, ids, id_column)
         if label_source is not None and rows.labels is None:
-            rows.set_labels(*self._read_labels(label_source, rows.count()))
+            self._read_labels(label_source, rows, bool(gaps))
         return rows
 
     def read_classes(self, name: str, like: Array, expected: Sequence[str] | None = None) -> ClassVectors:
         """Class vectors on the device of `like`. In a table, KEY names the column of vectors or that of class names."""
-        source, labels, columns = Source.parse(name), None, None
+        source, labels, columns, encoder = Source.parse(name), None, None, None
         if source.is_table():
-            labels, vectors, columns = self._read_class_table(source, expected)
+            table = open_table(source.path, self._hints(source.path)._replace(names=[source.key] if source.key else []))
+            labels, vectors, rows = read_class_table(table, source.key, expected)
+            columns, encoder = rows.names, Origin.of(table).encoder
+            self._reports.append(partial(rows.report, "class names"))
         else:
             vectors = as_matrix(read_array(source), name)
             require_finite(vectors, name)
         vectors = to_device_of(np.array(vectors, dtype=np.float64), like)
         if labels is None:
-            return ClassVectors(vectors, columns)
+            return ClassVectors(vectors, columns, encoder)
         require_distinct(labels, name)
-        return ClassVectors(dict(zip(labels.tolist(), vectors, strict=True)), columns)
+        return ClassVectors(dict(zip(labels.tolist(), vectors, strict=True)), columns, encoder)
+
+    def read_names(self, path: Path) -> Names:
+        if not Source(path).is_table():
+            raise ValueError(f"{path} is an array, but --names takes text; for vectors, pass --signatures")
+        names = read_names(path, self._hints(path))
+        self._reports.append(lambda: names.report)
+        return names
 
     def _table_rows(
-        self, source: Source, label: Source | None, id_name: str | None, expected: Sequence[str] | None
+        self,
+        path: Path,
+        named: list[str],
+        label: Source | None,
+        id_name: str | None,
+        texts: Texts | None,
+        expected: Sequence[str] | None,
     ) -> TableRows:
-        asked = [name for name in (source.key, label and label.key, id_name, *(expected or ())) if name]
-        table = open_table(source.path, self._header(source), asked)
+        parts = [part.strip() for text in named for part in text.split(",")]
+        asked = [*named, *parts, label and label.key, id_name, texts and texts.column, *(expected or ())]
+        hints = self._hints(path)._replace(names=[name for name in asked if isinstance(name, str) and name])
+        table = open_table(path, hints._replace(holds_prose=texts is not None))
+        origin, names = Origin.of(table), {column.name for column in table.columns}
         label_column = None if label is None else find_labels(table, label.key)
-        id_column = None if id_name is None else table.find(id_name)
-        taken = [column for column in (label_column, id_column) if column is not None]
-        features = find_features(table, source.key, taken, expected, "pass --id '{0}' or --label '{0}'")
-        _refuse_total(table, features.positions)
-        rows = TableRows(table, features, label_column, id_column)
+        id_column, text = (None if name is None else table.find(name) for name in (id_name, texts and texts.column))
+        rows: TableRows
+        if texts and text is not None and not (texts.is_fallback and (named or _has_vectors(table, text))):
+            rows = TextRows(table, text, texts.encoder, label_column, id_column)
+        else:
+            named = named if set(named) <= names else parts
+            named = named or [EMBEDDING] * (origin.encoder is not None and EMBEDDING in names)
+            taken = [column for column in (label_column, id_column, text) if column is not None]
+            rows = TableRows(
+                table, find_features(table, named, taken, expected, IF_NO_FEATURE), label_column, id_column
+            )
+            rows.refuse_total()
+            rows.text = table.find(origin.text) if text is None and origin.text in names else text
+            rows.encoder = origin.encoder if table.columns[rows.features.positions[0]].name == EMBEDDING else None
         self._reports.append(rows.report)
         return rows
 
-    def _read_labels(self, source: Source, rows: int) -> tuple[Labels, np.ndarray]:
+    def _read_labels(self, source: Source, rows: Rows, gaps: bool) -> None:
         if source.is_table():
-            labels, codes, report = read_label_table(source, rows, self._header(source))
+            labels, codes, report, self.sheet = read_label_table(source, rows, self._hints(source.path), gaps)
             self._reports.append(lambda: report)
-            return labels, codes
-        labels, codes = Labels.of_array(read_array(source), str(source))
-        if codes.size != rows:
-            raise wrong_count(source, codes.size, rows)
-        return labels, codes
-
-    def _read_class_table(
-        self, source: Source, expected: Sequence[str] | None
-    ) -> tuple[np.ndarray | None, np.ndarray, list[str] | None]:
-        path, key = source
-        table, names = open_table(path, self._header(source), [key] if key else []), None
-        if key is not None and table.columns[table.find(key)].kind is not Kind.VECTOR:
-            names, key = table.find(key), None
-        remedy = f"head them 'label' or write {path.name}:{{}}"
-        features = find_features(table, key, [] if names is None else [names], expected, remedy)
-        names = find_class_names(table, features) if names is None else names
-        if isinstance(table, TextTable):
-            table.skips_empty_rows = names is not None
-        _refuse_total(table, features.positions)
-        rows = TableRows(table, features, names)
-        require_memory((rows.total or 0, rows.width), 8, np.empty(0), "class vectors are held whole, so use fewer")
-        chunks = list(rows.chunks())
-        self._reports.append(partial(rows.report, "class names"))
-        vectors = np.concat([chunk.X for chunk in chunks])
-        if rows.labels is None:
-            return None, vectors, rows.names
-        labels = as_written(list(rows.labels.codes)) if _has_words(rows.labels) else rows.labels.values()
-        return labels[np.concat([chunk.codes for chunk in chunks])], vectors, rows.names
+        else:
+            labels, codes = Labels.of_array(read_array(source), str(source), gaps)
+            if codes.size != rows.count():
+                raise wrong_count(source, codes.size, rows.count())
+        rows.set_labels(labels, codes)
 
 
-def _has_words(labels: Labels) -> bool:
-    """Among the words of a vocabulary, 'nan' and 'null' are words too."""
-    return labels.is_text and 2 * sum(map(is_number, labels.codes)) < len(labels.codes)
+def _has_vectors(table: Table, text: int) -> bool:
+    """Whether a table has embeddings beside its texts: a column of vectors, or many columns of numbers."""
+    kinds = [column.kind for i, column in enumerate(table.columns) if i != text and not column.is_nested]
+    return Kind.VECTOR in kinds or kinds.count(Kind.NUMBER) >= FEW_FEATURES
 
 
 def _read_ids(source: Source, rows: int) -> pa.Array:
@@ -153,19 +189,3 @@ def _read_ids(source: Source, rows: int) -> pa.Array:
     if ids.size != rows:
         raise ValueError(f"{source} has {ids.size:,} ids, but the features have {rows:,} rows; give one id a row")
     return pa.array(ids)
-
-
-def _refuse_total(table: Table, features: list[int]) -> None:
-    """A spreadsheet may end with a row of sums. Only a table that its sample covers can show that."""
-    if not isinstance(table, TextTable) or not table.layout.sample:
-        return
-    if not any(
-        folded(column.sample[-1]).rstrip(":") in ("total", "totals", "grand total", "sum") for column in table.columns
-    ):
-        return
-    cells = [[cell.replace(",", ".") for cell in table.columns[i].sample] for i in features]
-    if all(is_number(cell) for column in cells for cell in column):
-        values = np.array(cells, np.float64)
-        if np.allclose(values[:, -1], values[:, :-1].sum(axis=1), rtol=1e-3):
-            line = table.layout.sample[-1].line
-            raise ValueError(f"line {line} of {table.path} is the total of the others, not a row; remove it")

@@ -1,7 +1,6 @@
 """Ranked labels and scores, written a chunk at a time as CSV, Parquet, JSON Lines or .npz."""
 
 import json
-import re
 import tempfile
 import zipfile
 from abc import ABC, abstractmethod
@@ -17,18 +16,13 @@ import pyarrow.csv
 import pyarrow.parquet
 from numpy.lib import format as npy
 
+from .ids import same_ids
 from .labels import as_text
-from .rows import same_ids
 from .safety import replacing
+from .spreadsheet import MOST_DIGITS, as_cell, guarded
 
-# What a spreadsheet would run as a formula, or turn into a number, a date, a time or a truth value.
-MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-NOT_TEXT = re.compile(
-    rf"""\s*([-=+@\t\r'].*  |  true  |  false  |  {MONTH}[-/ ]?[0-9][-/, 0-9]*
-         |  [($.]*[0-9][-+0-9.,/:%e) ]*({MONTH}[-/ 0-9]*|[ap]m)?)""",
-    re.IGNORECASE | re.DOTALL | re.VERBOSE,
-)
 ROW_GROUP = 2**16  # rows of a Parquet file that are held before they are written
+TEXT_BYTES = 2**22  # of a NumPy array of text, in which every entry takes as much as the longest
 
 
 class Ranked(NamedTuple):
@@ -40,6 +34,7 @@ class Ranked(NamedTuple):
     probabilities: np.ndarray | None = None  # (n, ranks)
     familiarity: np.ndarray | None = None  # (n,)
     rejected: np.ndarray | None = None  # (n,): these rows get no label
+    holds: np.ndarray | None = None  # (n, ranks): the tags that a row has; the others are left out
 
 
 class Writer(ABC):
@@ -65,24 +60,24 @@ class _TableWriter(Writer):
             labels = self.labels.astype(np.float32) if self.labels.dtype == np.float16 else self.labels
             self._names = self._spelt(pa.array(labels))
         (n, ranks), rejected = ranked.scores.shape, ranked.rejected
-        each_rank = np.repeat(np.arange(n), ranks)
-        positions = pa.array(ranked.positions.ravel(), mask=None if rejected is None else rejected[each_rank])
+        lines = np.arange(n * ranks) if ranked.holds is None else np.flatnonzero(ranked.holds)
+        each_rank, rank = np.divmod(lines, ranks)
+        positions = pa.array(ranked.positions.ravel()[lines], mask=None if rejected is None else rejected[each_rank])
         columns = {
             "row": self.rows + each_rank,
-            "rank": np.tile(np.arange(1, ranks + 1), n),
+            "rank": rank + 1,
             "label": self._names.take(positions),
-            "score": ranked.scores.ravel(),
+            "score": ranked.scores.ravel()[lines],
         }
         if ranked.ids is not None:
             columns["id"] = self._spelt(ranked.ids).take(each_rank)
         if ranked.probabilities is not None:
-            columns["probability"] = ranked.probabilities.ravel()
+            columns["probability"] = ranked.probabilities.ravel()[lines]
         if ranked.familiarity is not None:
             columns["familiarity"] = ranked.familiarity[each_rank]
-        lines = pa.table(columns)
         if is_first:
-            self._start(lines.schema)
-        self._append(lines)
+            self._start(pa.table(columns).schema)
+        self._append(pa.table(columns))
         self.rows += n
 
     def _spelt(self, values: pa.Array) -> pa.Array:
@@ -98,11 +93,12 @@ class _TableWriter(Writer):
 
 class _CsvWriter(_TableWriter):
     def _spelt(self, values: pa.Array) -> pa.Array:
-        if not any(name in str(values.type) for name in ("string", "binary", "uuid")):
-            return values
-        return pa.array(
-            [f"'{text}" if NOT_TEXT.fullmatch(text) else text for text in map(_text, values.to_pylist())], pa.string()
-        )
+        if _are_whole(values):
+            extremes = pc.min_max(values).as_py().values()
+            is_safe = all(abs(number or 0) < 10**MOST_DIGITS for number in extremes)
+        else:
+            is_safe = not any(name in str(values.type) for name in ("string", "binary", "uuid"))
+        return values if is_safe else pa.array(map(guarded, values.to_pylist()), pa.string())
 
     def _start(self, schema: pa.Schema) -> None:
         self.file.write(f"{','.join(schema.names)}\n".encode())
@@ -113,10 +109,10 @@ class _CsvWriter(_TableWriter):
 
 class _JsonLinesWriter(_TableWriter):
     def _spelt(self, values: pa.Array) -> pa.Array:
-        if pa.types.is_integer(values.type):
+        if _are_whole(values):
             return values
         return pa.array(
-            [json.dumps(value, ensure_ascii=False, default=_text) for value in values.to_pylist()], pa.string()
+            [json.dumps(value, ensure_ascii=False, default=as_cell) for value in values.to_pylist()], pa.string()
         )
 
     def _append(self, lines: pa.Table) -> None:
@@ -159,14 +155,23 @@ class _NpzWriter(Writer):
         self._shapes: dict[str, list[tuple[int, ...]]] = {}
 
     def write(self, ranked: Ranked) -> None:
+        ids = None if ranked.ids is None else _as_numpy(ranked.ids)
+        longest_id = max(map(len, ids), default=0) if isinstance(ids, list) else 0
+        step = max(TEXT_BYTES // (ranked.scores.shape[1] * self.labels.itemsize + 4 * longest_id), 1)
+        for first in range(0, max(len(ranked.scores), 1), step):
+            part = Ranked._make(None if field is None else field[first : first + step] for field in ranked)
+            self._write(part, None if ids is None else np.asarray(ids[first : first + step]))
+
+    def _write(self, ranked: Ranked, ids: np.ndarray | None) -> None:
         labels = self.labels[ranked.positions]
         if ranked.rejected is not None:  # only text can be empty
             labels = np.where(ranked.rejected[:, None], "", labels.astype(str))
-        ids = None if ranked.ids is None else ranked.ids.to_numpy(zero_copy_only=False)
+        if ranked.holds is not None:
+            labels = np.where(ranked.holds, labels.astype(str), "")
         arrays = {
             "label": labels,
             "score": ranked.scores,
-            "id": np.array([_text(value) for value in ids], str) if ids is not None and ids.dtype == object else ids,
+            "id": ids,
             "probability": ranked.probabilities,
             "familiarity": ranked.familiarity,
         }
@@ -208,5 +213,11 @@ def writing_results(path: Path, labels: np.ndarray) -> Iterator[Writer]:
         writer.finish()
 
 
-def _text(value: Any) -> str:
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+def _are_whole(values: pa.Array) -> bool:
+    return pa.types.is_integer(values.type) or (pa.types.is_decimal(values.type) and values.type.scale == 0)
+
+
+def _as_numpy(ids: pa.Array) -> np.ndarray | list[str]:
+    """Numbers and times as an array, and anything else as a list of text."""
+    is_plain = pa.types.is_primitive(ids.type) and (array := ids.to_numpy(zero_copy_only=False)).dtype != object
+    return array if is_plain else list(map(as_cell, ids.to_pylist()))

@@ -1,10 +1,11 @@
 """The rows that a command works on, a chunk at a time, with their labels and ids: from an array or from a table."""
 
+import json
 import mmap
 import tempfile
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -12,15 +13,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .._core.arrays import Array
-from .labels import Labels
+from .._core.rows import require_finite
+from .formats import ORIGIN
+from .ids import as_ids, integer_type, same_ids
+from .labels import NO_LABEL, Labels
 from .safety import require_space
-from .tables.cells import WHOLE, Kind
+from .tables.cells import Kind, folded, is_number
 from .tables.matrices import BadRow, from_columns, from_vectors, plain
 from .tables.roles import Features, feature_names
 from .tables.table import Table
+from .tables.text import TextTable
 
 CHUNK_BYTES = 2**26
 LEAST_ROWS = 512  # a chunk is multiplied by all of a model's weights, or added to all of X'X, so it must be worth that
@@ -36,17 +40,46 @@ class Chunk(NamedTuple):
         return Chunk(self.first_row + start, *(None if field is None else field[start:stop] for field in self[1:]))
 
 
+class Origin(NamedTuple):
+    """What `embed` recorded in a table: its encoder, and the names of the columns of texts and ids."""
+
+    encoder: str | None = None
+    text: str | None = None
+    id: str | None = None
+
+    @classmethod
+    def of(cls, table: Table) -> "Origin":
+        recorded = json.loads(table.metadata.get(ORIGIN, "{}"))
+        return cls(*map(recorded.get, cls._fields))
+
+
 class Rows(ABC):
     name: str
     width: int
     names: list[str] | None = None  # of the features
     labels: Labels | None = None  # complete once the chunks have been read
+    codes: np.ndarray | None = None  # of all rows, if the labels were read before them
     total: int | None = None  # the number of rows, if it is known without reading them
-    _codes: np.ndarray | None = None
+    id_name: str | None = None
+    encoder: str | None = None  # the name of the one that made the embeddings, if it is known
+    keeps_unlabelled = False  # otherwise rows without a label are left out of the chunks
+    _gaps: Sequence[np.ndarray] = ()  # the numbers of the rows that had no label, once the chunks have been read
+
+    @property
+    def unlabelled(self) -> int:
+        return sum(map(len, self._gaps))
+
+    def kept_rows(self) -> np.ndarray:
+        """The number in the file of each row that the chunks held."""
+        left_out = () if self.keeps_unlabelled else self._gaps
+        return np.delete(np.arange(self.count()), np.concat([np.empty(0, int), *left_out]))
+
+    def locate(self, row: int) -> str:
+        return f"row {row} of {self.name}"
 
     def set_labels(self, labels: Labels, codes: np.ndarray) -> None:
-        """Take the labels from another file."""
-        self.labels, self._codes = labels, codes
+        """Take labels that were read on their own."""
+        self.labels, self.codes = labels, codes
 
     def label_values(self, known: np.ndarray | None = None, problem: str = "is not a class") -> np.ndarray:
         """The label of each code so far, spelt as the `known` classes are. `problem` describes one that cannot be."""
@@ -55,13 +88,14 @@ class Rows(ABC):
 
     def chunks(self, results: int = 1) -> Iterator[Chunk]:
         """The rows in order, in chunks whose size allows for `results` ranks a row."""
+        self._gaps = []
         for whole in self._read():
             n, X = whole.X.shape[0], whole.X
-            if self._codes is not None:
-                whole = whole._replace(codes=self._codes[whole.first_row : whole.first_row + n])
+            if self.codes is not None:
+                whole = whole._replace(codes=self.codes[whole.first_row : whole.first_row + n])
             height = max(1, CHUNK_BYTES // max(X.shape[1] * max(X.itemsize, 4), 64 * results))
             for start in range(0, max(n, 1), height):
-                yield whole.part(start, start + height)
+                yield from self._labelled(whole.part(start, start + height))
                 release_pages(X)
 
     def count(self) -> int:
@@ -69,21 +103,54 @@ class Rows(ABC):
         assert self.total is not None
         return self.total
 
+    def whole(self, folder: Path | None, chunks: Iterator[Chunk] | None = None) -> Chunk:
+        """All chunks as one matrix that is mapped from a file, if need be a scratch file in `folder`."""
+        codes, X, n = [np.empty(0, np.int32)], np.empty((0, self.width), np.float32), 0
+        with tempfile.TemporaryFile(dir=folder) as scratch:
+            for chunk in chunks or self.chunks():
+                if not n:
+                    dtype = np.promote_types(chunk.X.dtype, np.float32)
+                    size = (self.total or 0) * self.width * dtype.itemsize * (not self.unlabelled)
+                    require_space(folder or Path(tempfile.gettempdir()), size, f"a copy of {self.name}")
+                scratch.write(np.ascontiguousarray(chunk.X, dtype).data)
+                codes += [] if chunk.codes is None else [chunk.codes]
+                n += chunk.X.shape[0]
+            scratch.flush()
+            X = np.memmap(scratch, dtype, "r", shape=(n, self.width)) if n else X  # the map keeps the file alive
+        return Chunk(0, X, None if self.labels is None else np.concat(codes))
+
     @abstractmethod
-    def whole(self, folder: Path) -> Chunk:
-        """All rows as one matrix that is mapped from a file, if need be a scratch file in `folder`."""
+    def ids(self) -> Iterator[Any]:
+        """The id of each row, without reading the features."""
 
     @abstractmethod
     def _read(self) -> Iterator[Chunk]: ...
 
+    def _labelled(self, chunk: Chunk) -> Iterator[Chunk]:
+        if chunk.codes is None or (kept := chunk.codes != NO_LABEL).all():
+            yield chunk
+            return
+        self._gaps = [*self._gaps, chunk.first_row + np.flatnonzero(~kept)]
+        if self.keeps_unlabelled:
+            yield chunk
+        elif kept.any():
+            require_finite(chunk.X, self.name, chunk.first_row)  # while the rows still have their numbers
+            yield Chunk(chunk.first_row, chunk.X[kept], chunk.codes[kept])
+
 
 class ArrayRows(Rows):
-    def __init__(self, name: str, X: np.ndarray, ids: pa.Array | None = None) -> None:
-        self.name, self._chunk = name, Chunk(0, X, ids=ids)
+    def __init__(self, name: str, X: np.ndarray, ids: pa.Array | None = None, id_name: str | None = None) -> None:
+        self.name, self._chunk, self.id_name = name, Chunk(0, X, ids=ids), id_name
         self.total, self.width = X.shape
 
-    def whole(self, folder: Path) -> Chunk:
-        return self._chunk._replace(codes=self._codes)
+    def whole(self, folder: Path | None, chunks: Iterator[Chunk] | None = None) -> Chunk:
+        self._gaps = [] if self.codes is None else [np.flatnonzero(self.codes == NO_LABEL)]
+        if self.unlabelled and not self.keeps_unlabelled:
+            return super().whole(folder, chunks)
+        return self._chunk._replace(codes=self.codes)
+
+    def ids(self) -> Iterator[Any]:
+        return iter(() if self._chunk.ids is None else self._chunk.ids.to_pylist())
 
     def _read(self) -> Iterator[Chunk]:
         yield self._chunk
@@ -94,44 +161,68 @@ class TableRows(Rows):
         self, table: Table, features: Features, label: int | None = None, id_column: int | None = None
     ) -> None:
         self.name, self.table, self.features = str(table.path), table, features
-        self._label, self._id, self.total = label, id_column, table.total
+        self.label_column, self.id_column, self.total = label, id_column, table.total
+        self.id_name = None if id_column is None else table.columns[id_column].name
         self.names = None if features.is_vector else feature_names(table, features.positions)
+        self.text: int | None = None  # the column that shows a person what a row is, if it is known
+        self.copied: Sequence[int] = ()  # the columns that go into the output as they are
         if label is not None:
-            self.labels = Labels(f"{table.describe(label)} of {table.path}", table.locate, table.is_text)
-        self.width = self._length_of_first_vector() if features.is_vector else len(features.positions)
+            self.labels = Labels.of_column(table, label)
+
+    @cached_property
+    def width(self) -> int:  # type: ignore[override]
+        positions, is_vector = self.features
+        if not is_vector:
+            return len(positions)
+        for batch in self.table.batches([], positions):
+            try:
+                return from_vectors(batch.column(0)[:1], self.table.describe(positions[0]), None).shape[1]
+            except BadRow as fault:
+                raise ValueError(f"{self.table.locate(0)} {fault.problem}") from None
+        raise ValueError(f"{self.name} has no rows")
 
     def count(self) -> int:
         if self.total is None:
             self.total = self.table.count_rows()
         return self.total
 
-    def whole(self, folder: Path) -> Chunk:
-        codes = []
-        with tempfile.TemporaryFile(dir=folder) as scratch:
-            for chunk in self.chunks():
-                if not chunk.first_row:
-                    dtype = np.promote_types(chunk.X.dtype, np.float32)
-                    require_space(folder, (self.total or 0) * self.width * dtype.itemsize, f"a copy of {self.name}")
-                scratch.write(np.ascontiguousarray(chunk.X, dtype).data)
-                codes.append(chunk.codes)
-            scratch.flush()
-            X = np.memmap(scratch, dtype, "r", shape=(self.count(), self.width))  # the map keeps the file alive
-        return Chunk(0, X, None if self.labels is None else np.concat(codes))  # type: ignore[arg-type]
+    def ids(self) -> Iterator[Any]:
+        for batch in () if self.id_column is None else self.table.batches([], [self.id_column]):
+            yield from batch.column(0).to_pylist()
+
+    def locate(self, row: int) -> str:
+        return self.table.locate(row)
+
+    def refuse_total(self) -> None:
+        """A spreadsheet may end with a row of sums. Only a table that its sample covers can show that."""
+        columns = [column.sample for column in self.table.columns if self.table.is_text and column.sample]
+        if not any(folded(sample[-1]).rstrip(":") in ("total", "totals", "grand total", "sum") for sample in columns):
+            return
+        cells = [[cell.replace(",", ".") for cell in self.table.columns[i].sample] for i in self.features.positions]
+        if isinstance(self.table, TextTable) and all(is_number(cell) for column in cells for cell in column):
+            values = np.array(cells, np.float64)
+            if np.allclose(values[:, -1], values[:, :-1].sum(axis=1), rtol=1e-3):
+                line = self.table.layout.sample[-1].line
+                raise ValueError(f"line {line} of {self.name} is the total of the others, not a row; remove it")
 
     def report(self, label_role: str = "labels") -> str:
         """How the table was read, in one line."""
-        table, (positions, is_vector) = self.table, self.features
-        origin = f"from {table.describe(positions[0])}" if is_vector else f"in columns {table.listed(positions)}"
-        parts = [f"{self.name}: {self.count():,} rows of {self.width:,} features {origin}"]
-        roles = {label_role: self._label, "ids": self._id}
+        table, parts = self.table, [f"{self.name}: {self._contents()}"]
+        roles = {label_role: self.label_column, "ids": self.id_column}
         parts += [f"{role} from {table.describe(column)}" for role, column in roles.items() if column is not None]
-        used = {*positions, *roles.values()}
+        used = {i for i in (*self.features.positions, *roles.values(), *self.copied) if i is not None}
+        outer = {table.columns[i].name.partition(".")[0] for i in used if table.columns[i].is_nested}
         unused = [
             i
             for i, c in enumerate(table.columns)
-            if i not in used and not c.is_index and (c.name or c.kind is not Kind.EMPTY)
+            if not (i in used or c.is_index or c.is_nested or c.name in outer) and (c.name or c.kind is not Kind.EMPTY)
         ]
         return "; ".join([*parts, *[f"not used: {table.listed(unused, 10)}"] * bool(unused), *table.notes()])
+
+    def _contents(self) -> str:
+        table, (positions, is_vector) = self.table, self.features
+        origin = f"from {table.describe(positions[0])}" if is_vector else f"in columns {table.listed(positions)}"
+        return f"{self.count():,} rows of {self.width:,} features {origin}"
 
     def _read(self) -> Iterator[Chunk]:
         waiting: list[Chunk] = []
@@ -152,22 +243,26 @@ class TableRows(Rows):
             yield _joined(waiting)
 
     def _converted(self) -> Any:
-        (positions, is_vector), first_row = self.features, 0
-        id_type = self._id_type
-        roles = [column for column in (self._label, self._id) if column is not None]
-        for batch in self.table.batches(*(([], [*positions, *roles]) if is_vector else (positions, roles))):
+        label = self.label_column if self.codes is None else None
+        id_type, first_row = None if self.id_column is None else integer_type(self.table, self.id_column), 0
+        _ = self.width  # finding it reads the table, which must not happen in the middle of another reading
+        for batch in self._batches([column for column in (label, self.id_column) if column is not None]):
             try:
-                X = self._matrix(batch)
-                ids = None if self._id is None else _as_ids(plain(batch.column(batch.num_columns - 1)), id_type)
+                X = self._matrix(batch, first_row)
+                ids = None if self.id_column is None else as_ids(batch.column(batch.num_columns - 1), id_type)
             except BadRow as fault:
                 raise ValueError(f"{self.table.locate(first_row + fault.row)} {fault.problem}") from None
             codes = None
-            if self._label is not None and self.labels is not None:
-                codes = self.labels.encode(plain(batch.column(len(positions))), first_row)
+            if label is not None and self.labels is not None:
+                codes = self.labels.encode(plain(batch.column(len(self.features.positions))), first_row)
             yield Chunk(first_row, X, codes, ids)
             first_row += batch.num_rows
 
-    def _matrix(self, batch: pa.Table) -> np.ndarray:
+    def _batches(self, roles: list[int]) -> Iterator[pa.Table]:
+        positions, is_vector = self.features
+        return self.table.batches(*(([], [*positions, *roles]) if is_vector else (positions, roles)))
+
+    def _matrix(self, batch: pa.Table, first_row: int) -> np.ndarray:
         (positions, is_vector), describe = self.features, self.table.describe
         if is_vector:
             X = from_vectors(batch.column(0), describe(positions[0]), self.width)
@@ -178,54 +273,6 @@ class TableRows(Rows):
             column = describe(positions[0 if is_vector else entry])
             raise BadRow(row, f"holds a NaN, an infinity or a missing value in {column}; remove or replace it")
         return X
-
-    def _length_of_first_vector(self) -> int:
-        (position,) = self.features.positions
-        for batch in self.table.batches([], [position]):
-            try:
-                return from_vectors(batch.column(0)[:1], self.table.describe(position), None).shape[1]
-            except BadRow as fault:
-                raise ValueError(f"{self.table.locate(0)} {fault.problem}") from None
-        raise ValueError(f"{self.name} has no rows")
-
-    @cached_property
-    def _id_type(self) -> pa.DataType | None:
-        """Ids in a text file are integers if every one is, which takes a pass to see. None leaves them as they are."""
-        if self._id is None or not self.table.is_text:
-            return None
-        if not all(WHOLE.fullmatch(cell.removesuffix(".0")) for cell in self.table.columns[self._id].sample):
-            return None
-        types = [pa.int64(), pa.uint64()]
-        for batch in self.table.batches([], [self._id]):
-            if not (types := [integer for integer in types if _spells(batch.column(0), integer)]):
-                return None
-        return types[0]
-
-
-def _spells(texts: pa.ChunkedArray, integer: pa.DataType) -> bool:
-    """Whether the texts are integers of this type, written as Arrow would write them again."""
-    try:
-        return pc.all(pc.equal(_without_point(texts).cast(integer).cast(pa.string()), _without_point(texts))).as_py()
-    except pa.ArrowInvalid:
-        return False
-
-
-def _without_point(texts: pa.Array) -> pa.Array:
-    """pandas writes 12 as 12.0 in a column that once had a gap."""
-    return pc.replace_substring_regex(texts, r"\.0$", "") if pc.any(pc.ends_with(texts, ".0")).as_py() else texts
-
-
-def _as_ids(column: pa.Array, arrow_type: pa.DataType | None) -> pa.Array:
-    if pa.types.is_nested(column.type):
-        raise BadRow(0, f"has an id of type {column.type}; choose a column of numbers or text for --id")
-    missing = column.is_null(nan_is_null=True)
-    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-        missing = pc.or_kleene(missing, pc.equal(column, ""))
-    if missing.true_count:
-        raise BadRow(
-            pc.index(missing, True).as_py(), "has no id; fill it, or leave out --id and join on the row number"
-        )
-    return column if arrow_type is None else _without_point(column).cast(arrow_type)
 
 
 def _joined(chunks: list[Chunk]) -> Chunk:
@@ -238,14 +285,6 @@ def _joined(chunks: list[Chunk]) -> Chunk:
         None if codes[0] is None else np.concat(codes),
         None if ids[0] is None else pa.concat_arrays([same_ids(part, ids[0].type) for part in ids]),
     )
-
-
-def same_ids(ids: pa.Array, arrow_type: pa.DataType) -> pa.Array:
-    """Ids in the type of the first ones, since shards may differ."""
-    try:
-        return ids.cast(arrow_type)
-    except pa.ArrowException:
-        raise ValueError(f"the ids change their type from {arrow_type} to {ids.type}; give them one type") from None
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -63,19 +64,36 @@ def _is_gpu_out_of_memory(error: Exception, cupy: Namespace) -> bool:
 def chunks_on_device(rows: "Rows", like: Array, results: int = 1) -> Iterator["Chunk"]:
     """The chunks of `rows` on the device of `like`, sized for `results` ranks a row, with progress on a terminal."""
     chunks: Any = _copied_to_gpu(rows.chunks(results)) if is_cupy(like) else rows.chunks(results)
-    return _with_progress(chunks, rows) if sys.stderr.isatty() else chunks
+    return with_progress(chunks, rows, lambda chunk: chunk.X.shape[0])
 
 
-def _with_progress(chunks: Any, rows: "Rows") -> Iterator["Chunk"]:
+def labelled_chunks(rows: "Rows", like: Array, results: int = 1) -> Iterator["Chunk"]:
+    """As `chunks_on_device`, for work that needs at least one label."""
+    yield from chunks_on_device(rows, like, results)
+    if rows.unlabelled == rows.count():
+        raise ValueError(f"no row of {rows.name} has a label; fill in some")
+
+
+def all_rows(rows: "Rows", output: Path) -> "Chunk":
+    """The rows as one matrix on the host, if need be in a scratch file beside the command's output."""
+    return rows.whole(output.resolve().parent, with_progress(rows.chunks(), rows, lambda chunk: chunk.X.shape[0]))
+
+
+def with_progress(steps: Any, rows: "Rows", size: Callable[[Any], int]) -> Iterator[Any]:
+    """The steps of a pass over `rows`, each of which covers `size(step)` of them, with a bar on a terminal."""
+    if not sys.stderr.isatty():
+        yield from steps
+        return
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress
 
-    with closing(chunks), Progress(console=Console(stderr=True), transient=True) as progress:
+    _ = rows.width  # an encoder loads here, before the bar would cross its own
+    with closing(steps), Progress(console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task(escape(rows.name), total=rows.total)
-        for chunk in chunks:
-            yield chunk
-            progress.advance(task, chunk.X.shape[0])
+        for step in steps:
+            yield step
+            progress.advance(task, size(step))
 
 
 def _copied_to_gpu(chunks: Any) -> Iterator["Chunk"]:

@@ -10,20 +10,22 @@ from .._core.arrays import Array, namespace, to_numpy
 from .._core.labels import among, positions
 from .._core.rows import naming_rows, to_device_of
 from .._estimators.search import ESZSLCV
-from .._files.inputs import Inputs
-from .._files.labels import Labels
+from .._files.labels import UNKNOWN_CLASS, Labels
 from .._files.rows import ArrayRows, Rows
 from .._solves.calibration import BestScores, Curve, Evaluation
 from ..datasets import load_xlsa17
-from ._devices import chunks_on_device
+from ._devices import labelled_chunks
+from ._messages import say
 from ._options import EvaluateOptions
 from ._plot import draw
-from ._reading import open_model_and_rows, report
+from ._reading import Reader
 
-UNKNOWN = "is not one of the model's classes"
 PERCENTAGES = {
     "accuracy": "Accuracy",
     "per_class_accuracy": "Per-class accuracy",
+    "micro_f1": "Micro F1",
+    "macro_f1": "Macro F1",
+    "exact_match": "Rows with every tag right",
     "zsl": "Unseen among unseen (ZSL)",
     "unseen": "Unseen among all (U)",
     "seen": "Seen among all (S)",
@@ -36,9 +38,12 @@ CHOICES = {"feature_ridge": "Feature ridge", "attribute_ridge": "Attribute ridge
 def run(options: EvaluateOptions, like: Array) -> None:
     if options.plot and not find_spec("matplotlib"):
         raise ImportError("--plot needs matplotlib: pip install 'maxsep-gpu[plot]'")
-    inputs = Inputs(options.rows.header, [options.rows.features, options.rows.labels])
+    reader = Reader(options.rows)
     if options.model:
-        model, rows = open_model_and_rows(options.model, inputs, options.rows, like)
+        model = reader.load_model(options.model, like)
+        if (has_tags := getattr(model, "multilabel_", False)) and options.plot:
+            raise ValueError(f"{options.model} gives tags, so it has no seen-unseen curve; leave out --plot")
+        rows = reader.rows_for(model, options.model, gaps=False if has_tags else None)
         models = {options.model.name: model}
     else:
         models, rows = _fit_to_benchmark(options.rows.features, like)
@@ -51,7 +56,9 @@ def run(options: EvaluateOptions, like: Array) -> None:
     print(json.dumps(as_json) if options.as_json else _table(columns))
     if options.plot:
         draw(options.plot, models, results)
-    report(inputs)
+    reader.report()
+    if rows.unlabelled:
+        say("note", f"{rows.unlabelled:,} rows have no label, and were left out")
 
 
 def _fit_to_benchmark(folder: str, like: Array) -> tuple[dict[str, Any], Rows]:
@@ -75,6 +82,10 @@ def _measure(model: Any, rows: Rows, like: Array) -> tuple[dict[str, float], Cur
     """Every measure that these rows allow, from each row's best seen and best unseen class."""
     if rows.total == 0:
         raise ValueError(f"{rows.name} has no rows to evaluate")
+    if getattr(model, "multilabel_", False):
+        return _measure_tags(model, rows, like), None
+    if rows.codes is not None:  # a label that is no class is refused before the long read
+        positions(rows.label_values(model.classes_, UNKNOWN_CLASS), model.classes_, UNKNOWN_CLASS)
     classes, is_seen = model.classes_, among(model.classes_, model.seen_classes_)
     sides = [np.flatnonzero(side) for side in (is_seen, ~is_seen) if side.any()]
     scorers = [model.build_scorer(classes[side] if sides[1:] else None) for side in sides]
@@ -82,8 +93,10 @@ def _measure(model: Any, rows: Rows, like: Array) -> tuple[dict[str, float], Cur
     # For each class: its rows, those that are right, and those that are right among the unseen classes alone.
     total, right, right_among_unseen = np.zeros((3, classes.size), np.int64)
     truths, outcomes = [], []
-    for chunk in chunks_on_device(rows, like):
-        truth = positions(rows.label_values(classes, UNKNOWN), classes, UNKNOWN).astype(np.int32)[chunk.codes]
+    for chunk in labelled_chunks(rows, like):
+        truth = positions(rows.label_values(classes, UNKNOWN_CLASS), classes, UNKNOWN_CLASS).astype(np.int32)[
+            chunk.codes
+        ]
         with naming_rows(chunk.X, rows.name, chunk.first_row):
             outcome = _best_scores(chunk.X, scorers)
         np.add.at(total, truth, 1)
@@ -98,13 +111,29 @@ def _measure(model: Any, rows: Rows, like: Array) -> tuple[dict[str, float], Cur
     if unseen.any():
         measures["zsl"] = np.mean(right_among_unseen[unseen] / total[unseen])
     if unseen.any() and (present & is_seen).any():
-        evaluation, outcome = (
-            Evaluation(np.concat(truths), np.arange(classes.size), is_seen),
-            BestScores.joined(outcomes),
-        )
+        evaluation = Evaluation(np.concat(truths), np.arange(classes.size), is_seen)
+        outcome = BestScores.joined(outcomes)
         measures, curve = measures | evaluation.measures(outcome)._asdict(), evaluation.curve(outcome)
     measures |= {key: getattr(model, f"{key}_") for key in CHOICES if hasattr(model, f"{key}_")}
     return {key: float(value) for key, value in measures.items()}, curve
+
+
+def _measure_tags(model: Any, rows: Rows, like: Array) -> dict[str, float]:
+    """Macro F1 is the mean over the tags that some row has or gets."""
+    assert rows.labels is not None
+    tags, by_code = rows.labels.tags_among(model.classes_)
+    scorer, exact, (hits, claims) = model.build_scorer(), 0, np.zeros((2, tags.size))
+    for chunk in labelled_chunks(rows, like, tags.size):
+        with naming_rows(chunk.X, rows.name, chunk.first_row):
+            truth, predicted = by_code[chunk.codes].toarray(), to_numpy(scorer.scores(chunk.X)) > 0
+        hits, claims = hits + (truth * predicted).sum(axis=0), claims + (truth + predicted).sum(axis=0)
+        exact += int((truth == predicted).all(axis=1).sum())
+    f1 = 2 * hits[claims > 0] / claims[claims > 0]
+    return {
+        "micro_f1": float(2 * hits.sum() / max(claims.sum(), 1)),
+        "macro_f1": float(f1.sum() / max(f1.size, 1)),
+        "exact_match": float(exact / (rows.count() - rows.unlabelled)),
+    }
 
 
 def _best_scores(X: Array, scorers: list[Any]) -> BestScores:

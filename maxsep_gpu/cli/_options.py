@@ -1,7 +1,11 @@
 """What each command was asked to do, once its arguments have been checked against each other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 @dataclass(frozen=True)
@@ -13,6 +17,12 @@ class RowOptions:
     label_column: str | None = None
     id_column: str | None = None
     header: bool | None = None
+    separator: str | None = None
+    columns: Sequence[str] = ()  # of --features
+    text: str | None = None
+    encoder: str | None = None
+    encoder_device: str = "auto"
+    prefers_vectors: bool = False  # `text` is encoded only if the table has no vectors
 
 
 @dataclass(frozen=True)
@@ -21,9 +31,10 @@ class FitOptions:
     output: Path
     method: str
     signatures: str | None
-    ridges: dict[str, float]  # those that were given
-    prior: str | None
-    objective: str | None  # None unless the ridges are to be tuned
+    names: Path | None
+    settings: dict[str, Any]  # the estimator's arguments that were given
+    unlabelled: bool
+    objective: str | None  # None unless ESZSL's ridges are to be tuned
 
 
 @dataclass(frozen=True)
@@ -32,7 +43,7 @@ class ScoreOptions:
     output: Path
     model: Path | None
     prototypes: str | None
-    top: int
+    top: int | None
     classes: list[str] | None
     probabilities: bool
     reject: float | None

@@ -1,14 +1,14 @@
 """`maxsep score`."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._core.arrays import Array, to_numpy
-from .._core.labels import positions
 from .._core.rows import naming_rows
 from .._estimators.scorer import Scorer
-from .._files.inputs import Inputs
 from .._files.labels import as_text, spelt_like
 from .._files.results import Ranked, writing_results
 from .._files.rows import Rows
@@ -16,38 +16,51 @@ from .._files.safety import require_destination
 from .._scoring.prototypes import Simplex
 from .._solves.signatures import Signatures, as_signatures
 from ._devices import chunks_on_device
+from ._messages import say
 from ._options import ScoreOptions
-from ._reading import open_model_and_rows, open_rows, report, require_width
+from ._reading import Reader, require_width
 
 LEAST_BYTES = {".csv": 8, ".jsonl": 36, ".npz": 5, ".parquet": 0}  # of one rank of one row
 
 
 def run(options: ScoreOptions, like: Array) -> None:
-    inputs = Inputs(options.rows.header, [options.rows.features, options.prototypes])
-    model = None
+    reader, model = Reader(options.rows, options.prototypes), None
     if options.model:
-        model, rows = open_model_and_rows(options.model, inputs, options.rows, like)
+        model = reader.load_model(options.model, like)
+        _check_flags(options, model)
         scorer = model.build_scorer(_chosen_labels(options.classes, model.classes_))
+        rows = reader.rows_for(model, options.model)
     else:
-        candidates, rows = _open_prototypes_and_rows(inputs, options, like)
+        _check_flags(options, model)
+        candidates, rows = _open_prototypes_and_rows(reader, options, like)
         scorer = Scorer(*candidates.chosen(_chosen_labels(options.classes, candidates.labels), like))
-    _check(options, model, scorer, rows)
+    has_tags, size, untagged = getattr(model, "multilabel_", False), scorer.labels.size, 0
+    if (top := options.top or (size if has_tags else 1)) > size:
+        raise ValueError(f"--top must be at most the number of candidate classes, {size}, got {top}")
+    lines = (rows.total or 0) * top * (not has_tags)
+    require_destination(options.output, lines * LEAST_BYTES[options.output.suffix.lower()])
 
+    rank = _rank_tags if has_tags else partial(_rank, model)
     with writing_results(options.output, scorer.labels) as writer:
-        for chunk in chunks_on_device(rows, like, options.top):
+        for chunk in chunks_on_device(rows, like, size if has_tags else top):
             with naming_rows(chunk.X, rows.name, chunk.first_row):
-                ranked = _rank(chunk.X, model, scorer, options)
+                ranked = rank(chunk.X, scorer, top, options)
             writer.write(ranked._replace(ids=chunk.ids))
-    report(inputs)
+            untagged += 0 if ranked.holds is None else int(np.count_nonzero(~ranked.holds[:, 0]))
+    reader.report()
+    if untagged:
+        say("note", f"no tag holds for {untagged:,} of {rows.count():,} rows")
 
 
-def _open_prototypes_and_rows(inputs: Inputs, options: ScoreOptions, like: Array) -> tuple[Signatures, Rows]:
+def _open_prototypes_and_rows(reader: Reader, options: ScoreOptions, like: Array) -> tuple[Signatures, Rows]:
     """The prototypes of --prototypes, or else the simplex that is as wide as the rows."""
     if not options.prototypes:
-        rows = open_rows(inputs, options.rows)
+        rows = reader.rows()
         return Signatures(np.arange(Simplex.of_width(rows.width).n_classes)), rows
-    vectors, columns = inputs.read_classes(options.prototypes, like)
-    candidates, rows = as_signatures(vectors, like), open_rows(inputs, options.rows, columns)
+    vectors, columns, encoder = reader.read_classes(options.prototypes, like)
+    if options.rows.text is not None and not (encoder or options.rows.encoder):
+        raise ValueError(f"{options.prototypes} records no encoder; pass --encoder the one that embedded it")
+    candidates, rows = as_signatures(vectors, like), reader.rows(columns, made_by=(encoder, options.prototypes))
     require_width(rows, candidates.width, options.prototypes)
     return candidates, rows
 
@@ -61,25 +74,27 @@ def _chosen_labels(classes: list[str] | None, known: np.ndarray) -> np.ndarray |
     return spelt_like(np.array(names), known, "in --classes is not a class")
 
 
-def _check(options: ScoreOptions, model: Any, scorer: Scorer, rows: Rows) -> None:
-    if options.top > scorer.labels.size:
-        raise ValueError(
-            f"--top must be at most the number of candidate classes, {scorer.labels.size}, got {options.top}"
-        )
+def _check_flags(options: ScoreOptions, model: Any) -> None:
     if (options.probabilities or options.reject is not None) and not hasattr(model, "familiarity"):
         flag = "--probabilities" if options.probabilities else "--reject"
         raise ValueError(f"{flag} needs a --model that was fitted with --method simplex")
-    require_destination(options.output, (rows.total or 0) * options.top * LEAST_BYTES[options.output.suffix.lower()])
+    if options.reject is not None and getattr(model, "multilabel_", False):
+        raise ValueError(f"{options.model} gives tags, and none to a row that it does not know; leave out --reject")
 
 
-def _rank(X: Array, model: Any, scorer: Any, options: ScoreOptions) -> Ranked:
+def _rank_tags(X: Array, scorer: Any, top: int, options: ScoreOptions) -> Ranked:
+    """The likeliest tags first. One holds if it is likelier than not."""
+    logits, order = map(to_numpy, scorer.best(X, top))
+    probabilities = np.exp(-np.logaddexp(0, -logits)) if options.probabilities else None
+    return Ranked(logits, order, None, probabilities, holds=logits > 0)
+
+
+def _rank(model: Any, X: Array, scorer: Any, top: int, options: ScoreOptions) -> Ranked:
     if not options.probabilities and options.reject is None:
-        return Ranked(*map(to_numpy, scorer.best(X, options.top)))
-    assessed, order = scorer.assess(X, options.top), np.argsort(scorer.labels)
-    labels = to_numpy(assessed.labels)
-    ranked = Ranked(
-        to_numpy(assessed.scores), order[positions(labels.ravel(), scorer.labels[order])].reshape(labels.shape)
-    )
+        return Ranked(*map(to_numpy, scorer.best(X, top)))
+    numbered = replace(scorer, labels=np.arange(scorer.labels.size))  # text would be as long for each row
+    assessed = numbered.assess(X, top)
+    ranked = Ranked(to_numpy(assessed.scores), to_numpy(assessed.labels))
     if options.probabilities:
         ranked = ranked._replace(probabilities=to_numpy(assessed.probabilities))
     if options.reject is not None:  # familiarity is defined among all classes, whichever were chosen

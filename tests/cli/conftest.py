@@ -25,8 +25,9 @@ def maxsep(tmp_path, monkeypatch, capsys):
         out, err = capsys.readouterr()
         assert stop.value.code == (1 if fails else 0), err
         if fails:
-            assert (err.count("\n"), err[:7]) == (1, "error: ")
-            assert fails in err
+            (error,) = (line for line in err.splitlines() if not line.startswith("note: loading the encoder"))
+            assert error.startswith("error: ")
+            assert fails in error
             assert {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()} == before
         run.said = err
         return out

@@ -26,9 +26,17 @@ def write_files():
     write_csv("table.csv", [["ticket", *COLUMNS, "animal"], *rows])
 
 
+def write_sheet(name, lines):
+    write_csv(name, [list(lines[0]), *(line.values() for line in lines)])
+
+
+def read_sheet(name):
+    with open(name, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
 def columns(name):
-    with open(name, encoding="utf-8", newline="") as file:
-        rows = list(csv.DictReader(file))
+    rows = read_sheet(name)
     return {key: [row[key] for row in rows] for key in rows[0]}
 
 

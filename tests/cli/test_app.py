@@ -26,7 +26,9 @@ def test_as_a_module():
     )
 
 
-@pytest.mark.parametrize("command", ["prototypes", "fit", "score", "evaluate", "export", "demo"])
+@pytest.mark.parametrize(
+    "command", ["embed", "pick", "fit", "score", "evaluate", "suspects", "export", "prototypes", "demo"]
+)
 def test_help_has_examples(maxsep, command):
     assert f"Examples:\n    maxsep {command}" in maxsep(f"{command} --help")
 

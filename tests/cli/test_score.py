@@ -93,5 +93,6 @@ def test_a_model_s_labels_go_through_csv_exactly(maxsep, labels):
     texts = [label.decode() if isinstance(label, bytes) else str(label) for label in labels.tolist()]
     write_csv("t.csv", [[1.0, 0.0, texts[0]], [0.0, 1.0, texts[1]]])
     maxsep("score t.csv --id 3 --model model.npz -o out.csv")
-    assert columns("out.csv")["label"] == columns("out.csv")["id"] == texts
+    guarded = [f"'{text}" if text.isdigit() else text for text in texts]  # a spreadsheet keeps only 15 digits
+    assert columns("out.csv")["label"] == columns("out.csv")["id"] == guarded
     assert json.loads(maxsep("evaluate t.csv --label 3 --model model.npz --json"))["accuracy"] == 1

@@ -10,6 +10,7 @@ from pyarrow.parquet import read_table
 from maxsep_gpu._files.results import Ranked, writing_results
 
 RISKY = ["=1+1", "+44", "-x", "@sum", "007", "1e5", "3/4", "MARCH1", "TRUE", "'quoted"]
+RISKY += ["€5", "5 ₹", "#N/A", "#DIV/0!", "1-Jan-20 10:00", "1234567890123456789", "12%", "(5)", "10:30 pm", " =1"]
 PLAIN = ["plain", "2 cats", 'a "b",\nc', "café"]
 
 
@@ -51,7 +52,8 @@ def test_text_is_guarded_against_spreadsheets_in_csv_alone(name):
     ],
 )
 def test_labels_of_any_type(name, labels, expected):
-    assert [str(label) for label in np.ravel(np.array(written(name, labels, in_order(2))["label"], object))] == expected
+    found = np.ravel(np.array(written(name, labels, in_order(2))["label"], object))
+    assert list(map(str, found)) == ["'" * (name == "out.csv" and len(text) > 15) + text for text in expected]
 
 
 def chunk(name, rejected):

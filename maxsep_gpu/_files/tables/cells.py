@@ -10,10 +10,14 @@ ANSWERS = {"yes", "no", "true", "false"}
 SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+)|Err:[0-9]+")
 WHOLE = re.compile(r"0|-?[1-9][0-9]*")  # "007" is text
 
-# A number with thousands marks, a currency, a per cent sign or a separator that was not split at.
-_MISSPELT = re.compile(r"[-+\u2212(<>$€£]*[0-9][-0-9.,;|'\seE%)$€£]*")
+# Digits and punctuation: a number as people write it, but also a version or a telephone number.
+_DIGITS = re.compile(r"(?![0-9]+([-/])[0-9]+\1[0-9])[-+\u2212(<>$€£]*[0-9][-0-9.,;|'\seE%)$€£]*")
+# One number, with thousands marks, a decimal comma, a currency or a per cent sign; or two that were not split apart.
+_AMOUNT = re.compile(
+    r"[-+\u2212(<>$€£]*([0-9]{1,3}([,.'\s][0-9]{3})+|[0-9]+)([.,][0-9]+)?([eE][-+]?[0-9]+)?\s?[%)$€£]*"
+    r"|-?[0-9.]+[\s;|]+-?[0-9.]+"
+)
 _WITH_UNIT = re.compile(r"-?[0-9]+([.,][0-9]+ ?| )[^\W\d]{1,3}")
-_DATE = re.compile(r"[0-9]+([-/])[0-9]+\1[0-9]+")
 _OPENING = r"((array|tensor)\()?[\[{(]\s*(np\.\w+\()?"
 _FIGURE = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+|nan|inf)(e[-+]?[0-9]+)?"
 _DECIMAL = r"-?[0-9]+\.[0-9]+(e[-+]?[0-9]+)?"
@@ -51,34 +55,30 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING or bool(SPREADSHEET_ERROR.fullmatch(cell))
 
 
-def is_value(cell: str) -> bool:
-    """Whether the cell stands for a number, even a misspelt or a missing one, as opposed to a word."""
-    return is_number(cell) or is_missing(cell) or bool(_MISSPELT.fullmatch(cell) and not _DATE.match(cell))
-
-
-def is_vector(cell: str) -> bool:
-    return bool(_VECTOR.match(cell))
-
-
 def is_data(cell: str) -> bool:
-    """Whether the cell belongs among features, even if it cannot be read as one. Such a cell is never dropped."""
-    return is_value(cell) or cell.lower() in ANSWERS or is_vector(cell) or bool(_WITH_UNIT.fullmatch(cell))
+    """Whether the cell is a value of some kind, even a misspelt or a missing one, so that its line is no title."""
+    is_spelt_as_one = any(pattern.fullmatch(cell) for pattern in (_DIGITS, _WITH_UNIT)) or _VECTOR.match(cell)
+    return is_number(cell) or is_missing(cell) or cell.lower() in ANSWERS or bool(is_spelt_as_one)
+
+
+def is_figures(cell: str) -> bool:
+    """Whether the cell can be read as features: a number, perhaps with a decimal comma, or a vector."""
+    return is_number(cell.replace(",", ".")) or bool(_VECTOR.match(cell))
 
 
 def kind_of(cells: Sequence[str], first: bool = False) -> Kind:
-    """The kind of a column of text, from some of its cells. The first column of a table may hold any names."""
-    if not (filled := [cell for cell in cells if cell]):
+    """The kind of a column of text, from some of its cells. A table's first column may hold names such as '12 A'."""
+    if not (filled := [cell for cell in cells if cell and (cell.lower() not in MISSING or is_number(cell))]):
         return Kind.EMPTY
-    if all(map(is_number, filled)):
+    if not (rest := [cell for cell in filled if not is_number(cell)]):
         return Kind.NUMBER
-    if 2 * sum(map(is_vector, filled)) >= len(filled):
+    if 2 * sum(bool(_VECTOR.match(cell)) for cell in rest) >= len(filled):
         return Kind.VECTOR
     if _NESTED.match(filled[0]):
         return Kind.NESTED
-    if first:
-        return Kind.NUMBER if 2 * sum(map(is_value, filled)) >= len(filled) else Kind.TEXT
-    decimals = sum("." in cell and is_number(cell) for cell in filled)
-    return Kind.NUMBER if 2 * sum(map(is_data, filled)) >= len(filled) or 10 * decimals >= len(filled) else Kind.TEXT
+    patterns = [_AMOUNT, SPREADSHEET_ERROR, *[_WITH_UNIT] * (not first)]
+    others = sum(not any(pattern.fullmatch(cell) for pattern in patterns) for cell in rest)
+    return Kind.NUMBER if 2 * others <= len(filled) else Kind.TEXT
 
 
 def counts_up(cells: Sequence[str]) -> bool:

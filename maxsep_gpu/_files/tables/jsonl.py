@@ -2,123 +2,163 @@
 
 import json
 import reprlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
 from ..safety import UnsupportedError
 from . import table
-from .blocks import Block, decode, read_blocks
+from .blocks import Block, read_blocks
 from .cells import Kind
-from .layout import split_lines
-from .table import Column, Table, kind_of_strings
+from .matrices import VECTORS
+from .table import Column, Hints, Table, kind_of_strings
+
+Keys = tuple[str, ...]  # the names that lead to a field
+EXACT = 2**53  # float64 holds every whole number below this
 
 
 class JsonLinesTable(Table):
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        head = list(islice(read_blocks(path, table.SAMPLE_BYTES), 1))
-        rows = [row for block in head for _, row in islice(self._objects(block), table.SAMPLE_ROWS)]
-        if not any(rows):
+    """The first lines show the fields and their types; all lines do if texts are to be encoded, which takes longer."""
+
+    def __init__(self, path: Path, hints: Hints) -> None:
+        self.path, self._saw_all, self._late = path, hints.holds_prose, set[str]()
+        blocks = islice(read_blocks(path, table.SAMPLE_BYTES), None if self._saw_all else 1)
+        samples = _samples(row for block in blocks for _, row in self._objects(block))
+        if not samples:
             raise ValueError(f"{path} is empty")
-        names = dict.fromkeys(name for row in rows for name in row)
-        values = {name: [row[name] for row in rows if row.get(name) is not None] for name in names}
-        self.columns = [_column(name, sample) for name, sample in values.items()]
+        self._keys = sorted(samples, key=len)
+        self.columns = [_column(keys, samples[keys]) for keys in self._keys]
         # Types are given to Arrow, which would make dates of some text, and round ids past 2^63.
-        self._types = [_arrow_type(sample) for sample in values.values()]
+        self._types = [_arrow_type(samples[keys]) for keys in self._keys]
+        self._held = [set(map(type, samples[keys])) for keys in self._keys]
+        for i, column in enumerate(self.columns):
+            if column.kind is Kind.VECTOR and list in self._held[i] and not self._saw_all:
+                self._types[i] = VECTORS
 
     def batches(self, numbers: Sequence[int], others: Sequence[int]) -> Iterator[pa.Table]:
-        types = {i: pa.float64() if pa.types.is_integer(self._types[i]) else self._types[i] for i in numbers}
+        types = {i: pa.float64() if self._held[i] & {int, float} else self._types[i] for i in numbers}
         types |= {i: self._types[i] for i in others}
-        schema = pa.schema({self.columns[i].name: arrow_type for i, arrow_type in types.items()})
-        options = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
         for block in read_blocks(self.path, table.BATCH_BYTES):
-            try:
-                batch = pyarrow.json.read_json(
-                    pa.BufferReader(block.data), pyarrow.json.ReadOptions(block_size=block.share()), options
-                )
-            except pa.ArrowInvalid:
-                batch = self._parse_by_line(block, schema)
+            columns = self._parse_with_arrow(block, types, others) or self._parse_by_line(block, types)
+            batch = pa.table([columns[i] for i in (*numbers, *others)], names=[str(i) for i in (*numbers, *others)])
             if batch.num_rows:
-                yield batch.select([self.columns[i].name for i in (*numbers, *others)])
+                yield batch
 
     def locate(self, row: int) -> str:
-        numbers = (number for number, _ in self._lines())
-        return f"line {next(islice(numbers, row, None), '?')} of {self.path}"
+        return f"line {next(islice(self._filled_lines(), row, None), '?')} of {self.path}"
 
     def count_rows(self) -> int:
-        return sum(1 for _ in self._lines())
+        return sum(1 for _ in self._filled_lines())
 
-    def _lines(self) -> Iterator[tuple[int, bytes]]:
+    def notes(self) -> list[str]:
+        late = sorted(self._late - {column.name for column in self.columns})
+        return [f"not used, since the first lines lack them: {', '.join(late[:10])}"] * bool(late)
+
+    def _filled_lines(self) -> Iterator[int]:
         for block in read_blocks(self.path, table.BATCH_BYTES):
-            yield from ((n, line) for n, line in enumerate(block.data.splitlines(), block.first_line) if line.strip())
+            yield from (n for n, line in enumerate(block.data.splitlines(), block.first_line) if line.strip())
 
     def _objects(self, block: Block) -> Iterator[tuple[int, dict[str, Any]]]:
-        for number, line in enumerate(split_lines(decode(self.path, block)), block.first_line):
-            if line.lstrip().startswith("["):
+        block.text(self.path)  # refuses other encodings
+        for number, line in enumerate(block.data.splitlines(), block.first_line):
+            if line.lstrip().startswith(b"["):
                 raise UnsupportedError(
                     f"line {number} of {self.path} starts a JSON array, but each line must be one object such as "
                     '{"embedding": [0.1, 0.2]}; in pandas, use to_json(orient="records", lines=True)'
                 )
             if line.strip():
                 try:
-                    row = json.loads(line)
-                    cause = "" if isinstance(row, dict) else "it is a single value"
+                    if not isinstance(row := json.loads(line), dict):
+                        raise ValueError("it is a single value")
                 except (ValueError, RecursionError) as error:
-                    cause = getattr(error, "msg", str(error))
-                if cause:
-                    raise ValueError(
-                        f"line {number} of {self.path} is not one JSON object ({cause}); mend or remove it"
-                    )
+                    problem = f"is not one JSON object ({getattr(error, 'msg', error)})"
+                    raise ValueError(f"line {number} of {self.path} {problem}; mend or remove it") from None
                 yield number, row
 
-    def _parse_by_line(self, block: Block, schema: pa.Schema) -> pa.Table:
-        rows = list(self._objects(block))
-        for number, row in rows:
-            for field in schema:
-                if (odd := _misfit(row.get(field.name), field.type)) is not None:
+    def _parse_with_arrow(self, block: Block, types: dict[int, pa.DataType], exact: Sequence[int]) -> dict | None:
+        """The columns of a regular block. A float among the `exact` ones must not be an id that was rounded."""
+        with suppress(pa.ArrowException):
+            nested = [reduce(lambda inner, key: pa.struct({key: inner}), self._keys[i][::-1], types[i]) for i in types]
+            options = pyarrow.json.ParseOptions(
+                explicit_schema=pa.unify_schemas([pa.schema(fields) for fields in nested])
+            )
+            size = pyarrow.json.ReadOptions(block_size=block.share())
+            batch = pyarrow.json.read_json(pa.BufferReader(block.data), size, options)
+            self._late.update(batch.schema.names)
+            columns = {i: reduce(pc.struct_field, self._keys[i][1:], batch[self._keys[i][0]]) for i in types}
+            if all((pc.max(pc.abs(columns[i])).as_py() or 0) < EXACT for i in exact if types[i] == pa.float64()):
+                return {i: column.cast(types[i]) for i, column in columns.items()}
+        return None
+
+    def _parse_by_line(self, block: Block, types: dict[int, pa.DataType]) -> dict:
+        values: dict[int, list[Any]] = {i: [] for i in types}
+        for number, row in self._objects(block):
+            self._late.update(row)
+            fields = dict(_fields(row))
+            for i, arrow_type in types.items():
+                value, is_mixed = fields.get(self._keys[i]), self._saw_all or str not in self._held[i]
+                if is_mixed and self._held[i] and arrow_type == pa.string() and not isinstance(value, str | None):
+                    value = json.dumps(value, ensure_ascii=False)
+                if (odd := _misfit(value, arrow_type)) is not None:
                     raise ValueError(
-                        f"line {number} of {self.path}: {field.name!r} holds {reprlib.repr(odd)}, but its type in "
-                        f"other lines is {field.type}; give it one type"
+                        f"line {number} of {self.path}: {self.columns[i].name!r} holds {reprlib.repr(odd)}, but its "
+                        f"type in other lines is {arrow_type}; give it one type"
                     )
-        return pa.Table.from_pylist([row for _, row in rows], schema)
+                values[i].append(value)
+        return {i: pa.array(values[i], types[i]) for i in types}
+
+
+def _fields(row: dict[str, Any], outer: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    for key, value in row.items():
+        yield (*outer, key), value
+        if isinstance(value, dict):
+            yield from _fields(value, (*outer, key))
+
+
+def _samples(rows: Iterable[dict[str, Any]]) -> dict[Keys, list[Any]]:
+    """Each field's first values, and any later one that brings another type."""
+    samples: dict[Keys, list[Any]] = {}
+    later = set()
+    for keys, value in (field for row in rows for field in _fields(row)):
+        if len(sample := samples.setdefault(keys, [])) < table.SAMPLE_ROWS:
+            sample += [value] * (value is not None)
+        elif value is not None and (typed := (keys, _arrow_type([value]))) not in later:
+            later.add(typed)
+            sample.append(value)
+    return samples
 
 
 def _misfit(value: Any, arrow_type: pa.DataType) -> Any:
-    """The value, or the entry of a list, that is not of this type; None if there is none."""
-    if isinstance(value, list) and pa.types.is_list(arrow_type):
+    """The value, or the entry of a vector, that is not of this type; None if there is none."""
+    if isinstance(value, list) and arrow_type == VECTORS:
         return next((item for item in value if item is not None and type(item) not in (int, float)), None)
-    try:
-        exact = pa.scalar(value, arrow_type).as_py() == value or value != value
-    except (pa.ArrowException, OverflowError, TypeError):
-        return value
-    return None if exact and isinstance(value, bool) == pa.types.is_boolean(arrow_type) else value
+    with suppress(pa.ArrowException, OverflowError, TypeError):
+        exact = pa.scalar(value, arrow_type).as_py() == value or isinstance(value, list | dict) or value != value
+        return None if exact and isinstance(value, bool) == (arrow_type == pa.bool_()) else value
+    return value
 
 
-def _column(name: str, sample: list[Any]) -> Column:
-    if lists := [value for value in sample if isinstance(value, list)]:
-        entries = {type(entry) for value in lists for entry in value[:8]}
-        return Column(name, Kind.VECTOR if entries & {int, float} else Kind.NESTED if list in entries else Kind.OTHER)
-    if any(isinstance(value, dict) for value in sample):
-        return Column(name, Kind.OTHER)
-    cells = [str(value) for value in sample]
-    if any(not isinstance(value, str) for value in sample):
-        return Column(name, Kind.NUMBER, cells)
-    return Column(name, kind_of_strings(cells) if sample else Kind.EMPTY, cells)
+def _column(keys: Keys, sample: list[Any]) -> Column:
+    types, cells = set(map(type, sample)), [str(value) for value in sample if not isinstance(value, list | dict)]
+    if list in types:
+        entries = {type(entry) for value in sample if isinstance(value, list) for entry in value[:8]}
+        kind, cells = Kind.VECTOR if entries & {int, float} else Kind.NESTED if list in entries else Kind.OTHER, []
+    else:
+        kind = Kind.OTHER if dict in types else Kind.NUMBER if types - {str} else kind_of_strings(cells)
+    return Column(".".join(keys), kind, cells, is_nested=len(keys) > 1)
 
 
 def _arrow_type(sample: list[Any]) -> pa.DataType:
-    types = [type(value) for value in sample]
-    if list in types:
-        return pa.list_(pa.float64())
-    if 2 * types.count(str) >= len(types):
-        return pa.string()
-    if float in types:
-        return pa.float64()
-    if int in types:
-        return pa.uint64() if any(type(value) is int and value >= 2**63 for value in sample) else pa.int64()
-    return pa.bool_()
+    """The type that holds these values exactly, or else text."""
+    for arrow_type in (None, *[pa.uint64(), pa.decimal128(38)] * ({int} == set(map(type, sample)))):
+        with suppress(pa.ArrowException, OverflowError):
+            found = pa.array(sample, arrow_type).type
+            return pa.string() if not sample or "struct<>" in str(found) else found  # Parquet has no empty struct
+    return pa.string()

@@ -1,52 +1,23 @@
-"""The layout of a text table, from its first lines: separator, titles, header, margins and decimal mark.
+"""The layout of a text table, from its first lines: titles, header, margins and decimal mark.
 
 What could be read in two ways is refused with the way to settle it. A line that may be data is never taken for a title.
 """
 
-import csv
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from .cells import WHOLE, Kind, counts_up, folded, is_data, is_heading, is_number, kind_of
-from .table import SAMPLE_ROWS
+from .records import Dialect, Record
+from .table import SAMPLE_ROWS, Hints
 
-SEPARATORS = "\t;,|"  # in order of preference: a table with semicolons may hold decimal commas
-_QUOTED = re.compile(r'(?<![^\s;,|])"(?:[^"]|"")*+"(?![^\s;,|])')
 _DECIMAL_COMMA = re.compile(r"\b0,|,(?![0-9]{3}\b)")  # a comma that cannot be grouping thousands
 _PLACEHOLDERS = {"missing", "unknown", "error", "tbd", "undefined", "nil", "empty", "blank"}
 
 
-class Header(NamedTuple):
-    """What the user said about a header. Where it is not `binding`, it only settles what would be refused."""
-
-    present: bool | None = None
-    binding: bool = False
-
-    @property
-    def forced(self) -> bool | None:
-        return self.present if self.binding else None
-
-
-class Dialect(NamedTuple):
-    separator: str
-    quoting: bool = True
-
-
-class Record(NamedTuple):
-    """A line that is not blank, or several lines that a quoted cell spans."""
-
-    line: int
-    last_line: int
-    cells: list[str]
-
-
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     dialect: Dialect
     first_line: int  # where the rows start
     margin: int  # empty columns to the left of the table
@@ -54,73 +25,12 @@ class Layout:
     sample: list[Record]  # the first rows, margins included
     names: list[str] | None = None
     header_line: int | None = None
-    titles: int = 0
     decimal_comma: bool = False
     promised_rows: int | None = None  # from the first line of a word2vec file
 
 
-def split_lines(text: str) -> list[str]:
-    """Unlike str.splitlines, this does not cut at form feeds and other characters that a cell may hold."""
-    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
-
-
-def records(path: Path, lines: list[str], dialect: Dialect, first_line: int = 1) -> Iterator[Record]:
-    """The cells of each line that is not blank, without the spaces around them."""
-    csv.field_size_limit(2**31 - 1)  # a cell may hold a whole vector
-    separator, at = dialect.separator, 0
-    while at < len(lines):
-        line, used = lines[at], 1
-        if dialect.quoting and '"' in line and not _has_stray_quote(lines, at, separator):
-            following = (lines[i] + "\n" for i in range(at, len(lines)))
-            reader = csv.reader(following, delimiter=separator, skipinitialspace=True)
-            cells, used = next(reader), reader.line_num
-            if at + used == len(lines) and cells[-1].endswith("\n") and not lines[-1].rstrip().endswith('"'):
-                raise ValueError(f"line {first_line + at} of {path} opens a quote that is never closed; close it")
-        else:
-            cells = line.split(separator)
-        if separator == " ":
-            cells = [cell for cell in cells if cell] if line.strip() else []
-        else:
-            cells = [cell.strip() for cell in cells] if line.strip() or separator in line else []
-        if cells or line.strip():
-            yield Record(first_line + at, first_line + at + used - 1, cells or [""])
-        at += used
-
-
-def _has_stray_quote(lines: list[str], at: int, separator: str) -> bool:
-    """Whether a quote is part of a token such as `"we`: it is unpaired, and the line is whole without the next."""
-    line = lines[at]
-    if line.count('"') % 2 == 0:
-        return False
-    neighbour = lines[at + 1] if at + 1 < len(lines) else lines[at - 1]
-    return separator == " " or line.count(separator) == neighbour.count(separator) > 0
-
-
-def find_dialect(lines: list[str], otherwise: str) -> Dialect:
-    """The separator that the most lines hold equally often, outside quotes; `otherwise` if most hold none."""
-    lines = [line for line in lines if line.strip()][:200]
-    # A stray quote would hide the lines after it, so quotes pair across lines only where lines are too few without.
-    for text in ([_QUOTED.sub("", line) for line in lines], _QUOTED.sub("", "\n".join(lines)).split("\n")):
-        tail = text[-20:]
-        agreeing = {
-            mark: max(Counter(line.count(mark) for line in tail if mark in line).values())
-            for mark in SEPARATORS
-            if 2 * sum(mark in line for line in tail) > len(tail)
-        }
-        if agreeing:
-            return Dialect(max(agreeing, key=agreeing.__getitem__))
-    if otherwise != " ":
-        return Dialect(otherwise)
-    # Among word vectors a quote is a letter, unless a pair holds a space or nothing, or most lines have a pair.
-    quoted = [re.search(r'(?:^| )"([^"]*)"(?: |$)', line) for line in lines]
-    quoting = any(found and (" " in found[1] or not found[1]) for found in quoted) or 2 * sum(map(bool, quoted)) > len(
-        lines
-    )
-    return Dialect(" ", quoting)
-
-
-def find_layout(path: Path, head: list[Record], dialect: Dialect, header: Header, asked: Collection[str]) -> Layout:
-    """The layout that the first records show. `asked` holds the names of columns that the user expects."""
+def find_layout(path: Path, head: list[Record], dialect: Dialect, hints: Hints) -> Layout:
+    """The layout that the first records show."""
     if promised := _word2vec_count(head, dialect):
         return Layout(dialect, head[1].line, 0, len(head[1].cells), head[1:SAMPLE_ROWS], promised_rows=promised)
     filled = [record for record in head if any(record.cells)]
@@ -130,21 +40,17 @@ def find_layout(path: Path, head: list[Record], dialect: Dialect, header: Header
     lengths = Counter(len(record.cells) for record in filled[-20:])
     usual = max(lengths, key=lambda length: (lengths[length], length))
     width = max(_used_length(record.cells) for record in filled if len(record.cells) == usual) - margin
-    top = _Top(path, [record._replace(cells=record.cells[margin:]) for record in filled], width, dialect, asked)
+    top = _Top(path, [record._replace(cells=record.cells[margin:]) for record in filled], width, dialect, hints)
 
-    position = top.find_header(header)
-    titles = top.count_titles() if position is None else position
-    if position is not None:
-        first_line = filled[position].last_line + 1
-    elif titles == len(filled):
+    if (position := top.find_header()) is not None:
+        first_line, names, header_line = filled[position].last_line + 1, top.names(position), filled[position].line
+    elif (titles := top.count_titles()) == len(filled):
         raise ValueError(f"{path} holds no numbers; its last line starts with {filled[-1].cells[margin][:40]!r}")
     else:  # with nothing above them, bare separators may be rows of missing values
-        first_line = filled[titles].line if titles or margin else 1
+        first_line, names, header_line = filled[titles].line if titles or margin else 1, None, None
     sample = [record for record in filled if record.line >= first_line][:SAMPLE_ROWS]
-    names = None if position is None else top.names(position)
-    header_line = None if position is None else filled[position].line
-    comma = _has_decimal_commas([cells[margin:] for _, _, cells in sample], top.numeric)
-    return Layout(dialect, first_line, margin, width, sample, names, header_line, titles, comma)
+    comma = _has_decimal_commas([record.cells[margin:] for record in sample], top.numeric)
+    return Layout(dialect, first_line, margin, width, sample, names, header_line, comma)
 
 
 def _word2vec_count(head: list[Record], dialect: Dialect) -> int | None:
@@ -174,19 +80,21 @@ def _has_decimal_commas(rows: list[list[str]], numeric: list[int]) -> bool:
 class _Top:
     """Tells titles, the header and the first row apart, by comparing them with the rows further down."""
 
-    def __init__(self, path: Path, filled: list[Record], width: int, dialect: Dialect, asked: Collection[str]) -> None:
-        self.path, self.records, self.width, self.dialect = path, filled, width, dialect
-        self.asked = {folded(name) for name in asked if not is_number(name)}
+    def __init__(self, path: Path, filled: list[Record], width: int, dialect: Dialect, hints: Hints) -> None:
+        self.path, self.records, self.width, self.dialect, self.hints = path, filled, width, dialect, hints
+        self.asked = {folded(name) for name in hints.names if not is_number(name)}
         fitting = [record.cells for record in filled if fits(record.cells, width)]
         lower = fitting[len(fitting) // 2 :][-20:]
-        self.kinds = [kind_of([cells[i] for cells in lower], first=i == 0) for i in range(width)]
-        if width > 1 and any(_is_word(cells[0]) for cells in lower):  # names, of which some may be numbers
-            self.kinds[0] = Kind.TEXT
-        self.numeric = [i for i, kind in enumerate(self.kinds) if kind in (Kind.NUMBER, Kind.VECTOR)]
+        columns = [[cells[i] for cells in lower if cells[i]] for i in range(width)]
+        self.numeric = [i for i, cells in enumerate(columns) if kind_of(cells) in (Kind.NUMBER, Kind.VECTOR)]
+        if width > 1 and any(map(_is_word, columns[0])):  # names, of which some may be numbers
+            self.numeric = [i for i in self.numeric if i]
+        self.values = self.numeric or [i for i, cells in enumerate(columns) if cells and all(map(is_data, cells))]
+        self.starts_with_names = bool(columns[0]) and 0 not in self.values
 
-    def find_header(self, header: Header) -> int | None:
+    def find_header(self) -> int | None:
         """The position of the header among the records."""
-        if header.forced is False:
+        if (forced := self.hints.forced_header) is False:
             return None
         for position, record in enumerate(self.records):
             if self._is_header(position):
@@ -194,11 +102,8 @@ class _Top:
                 if not (covers_next and self._is_title_of_header(position)):
                     return position
             elif fits(record.cells, self.width) and self._is_mostly_data(record.cells):
-                if header.forced or self._numbers_the_columns(position, header):
-                    return position
-                return None
-        whole_rows = (i for i, record in enumerate(self.records) if all(record.cells[1 : self.width]))
-        return next((i for i in whole_rows if fits(self.records[i].cells, self.width)), 0) if header.forced else None
+                return position if forced or self._numbers_the_columns(position) else None
+        return next((i for i, record in enumerate(self.records) if self._is_full(record)), 0) if forced else None
 
     def names(self, position: int) -> list[str]:
         """The header's cells, one a column. np.savetxt puts '# ' before them, and R leaves out the first."""
@@ -208,7 +113,7 @@ class _Top:
         cells[0] = cells[0].removeprefix("# ")
         if len(cells) == self.width - 1 > 1 and not self._is_set_apart(position):
             first_column = [record.cells[0] for record in self.records[position + 1 :]]
-            if self.kinds[0] is Kind.TEXT or counts_up(first_column):
+            if self.starts_with_names or counts_up(first_column):
                 cells.insert(0, "")
         return cells[: self.width] if fits(cells, self.width) else cells
 
@@ -221,12 +126,10 @@ class _Top:
         cells = self.names(position)
         if len(cells) != self.width:
             return False
-        if not self.numeric:
-            is_first_row = not any(
-                fits(r.cells, self.width) and all(r.cells[1 : self.width]) for r in self.records[:position]
-            )
+        if not self.values:
+            is_first_row = not any(map(self._is_full, self.records[:position]))
             return any(folded(cell) in self.asked or (is_first_row and is_heading(cell)) for cell in cells)
-        above = [cells[i] for i in self.numeric if i or cells[i] or self.width == 1] or [cells[-1]]
+        above = [cells[i] for i in self.values if i or cells[i] or self.width == 1] or [cells[-1]]
         named = [cell for cell in above if _is_word(cell) or folded(cell) in self.asked]
         if any(is_number(cell) and not WHOLE.fullmatch(cell) and cell.lower() != "nan" for cell in above):
             return False
@@ -243,6 +146,9 @@ class _Top:
             or sum(map(self._is_known_name, second)) > sum(map(self._is_known_name, self.names(position)))
         )
 
+    def _is_full(self, record: Record) -> bool:
+        return fits(record.cells, self.width) and all(record.cells[1 : self.width])
+
     def _is_known_name(self, cell: str) -> bool:
         return bool(cell) and (is_heading(cell) or folded(cell) in self.asked)
 
@@ -252,34 +158,30 @@ class _Top:
         return bool(following) and following[0].line > self.records[position].last_line + 1
 
     def _is_mostly_data(self, cells: list[str]) -> bool:
-        return bool(self.numeric) and 2 * sum(is_data(cells[i]) for i in self.numeric) >= len(self.numeric)
+        return bool(self.values) and 2 * sum(is_data(cells[i]) for i in self.values) >= len(self.values)
 
     def _is_title(self, position: int) -> bool:
-        line, _, cells = self.records[position]
+        line, _, cells, _ = self.records[position]
         if not fits(cells, self.width):
             is_prose = _is_word(cells[0]) and self._is_set_apart(position)
             is_comment = cells[0].startswith("#") and not is_data(cells[0])
             return is_prose or is_comment or not any(map(is_data, cells))
-        if any(cells[1:]) or is_data(cells[0]) or not (self.numeric or self._is_set_apart(position)):
+        if any(cells[1:]) or is_data(cells[0]) or not (self.values or self._is_set_apart(position)):
             return False
-        if self.kinds[0] is not Kind.TEXT or self._is_set_apart(position):
+        if not self.starts_with_names or self._is_set_apart(position):
             return self.width > 1 or self._is_set_apart(position)
-        if (
-            " " in cells[0]
-        ):  # a spreadsheet pads a title to the table's width, where it looks like a name without values
+        if " " in cells[0]:  # a spreadsheet pads a title to the table's width, as if it were a name without values
             warnings.warn(f"line {line} of {self.path}, {cells[0]!r}, has no values: taken for a title", stacklevel=2)
         return " " in cells[0]
 
-    def _numbers_the_columns(self, position: int, header: Header) -> bool:
+    def _numbers_the_columns(self, position: int) -> bool:
         """Whether a record of whole numbers is the header that pandas gives to unnamed columns. Doubt is refused."""
-        line, _, cells = self.records[position]
-        numbered = [i for i in self.numeric if WHOLE.fullmatch(cells[i])]
+        line, _, cells, _ = self.records[position]
+        numbered = [i for i in self.values if WHOLE.fullmatch(cells[i])]
         numbers = [cells[i] for i in numbered]
-        others = (
-            [cells[i] for i in range(self.width) if i not in set(numbered)] if self.width - len(numbers) < 9 else []
-        )
-        if not numbers or len(set(numbers)) < len(numbers) or len(others) + len(numbers) < self.width:
+        if not numbers or len(set(numbers)) < len(numbers) or self.width - len(numbers) >= 9:
             return False
+        others = [cells[i] for i in set(range(self.width)) - set(numbered)]
         if any(is_data(cell) for cell in others) or any(cell.startswith("-") for cell in numbers):
             return False
         rising = sorted(numbers, key=int) == numbers
@@ -287,7 +189,7 @@ class _Top:
         has_heading = not cells[0] or any(map(self._is_known_name, others))
         if has_heading and (from_start or (rising and len(numbers) > 1)) and len(self.records) > position + 1:
             return True
-        if from_start and any(_is_word(cells[i]) for i in self.numeric):
+        if from_start and any(_is_word(cells[i]) for i in self.values):
             return True
 
         below = [[r.cells[i] for i in numbered] for r in self.records[position + 1 :][:20] if fits(r.cells, self.width)]
@@ -299,17 +201,14 @@ class _Top:
             doubtful = doubtful and (from_start or all(map(all, decimal))) and (not others or len(below) > 2)
         else:
             doubtful = len(numbers) > 2 and len(below) > 2 and all(map(all, decimal))
-        if doubtful and header.present is None:
+        if doubtful and self.hints.header is None:
+            start = ", ".join(cells[: self.width][:4]) + ", ..." * (self.width > 4)
             raise ValueError(
-                f"line {line} of {self.path} reads {_abridged(cells[: self.width])}, which may be column numbers or "
-                "values; pass --header or --no-header"
+                f"line {line} of {self.path} reads {start}, which may be column numbers or values; "
+                "pass --header or --no-header"
             )
-        return doubtful and bool(header.present)
+        return doubtful and bool(self.hints.header)
 
 
 def _is_word(cell: str) -> bool:
     return any(map(str.isalpha, cell)) and not is_data(cell) and cell.lower() not in _PLACEHOLDERS
-
-
-def _abridged(cells: Sequence[str]) -> str:
-    return ", ".join([*cells[:4], *["..."] * (len(cells) > 4)])

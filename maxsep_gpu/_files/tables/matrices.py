@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from .cells import is_number
 
+VECTORS = pa.list_(pa.float64())
 # What Python, NumPy, torch and PostgreSQL print around the numbers of a vector.
 _WRAPPING = re.compile(r"(array|tensor|np\.\w+)\(|,\s*(dtype|device)=[^,)]+|[][(){}]")
 
@@ -71,16 +73,11 @@ def _as_floats(column: pa.ChunkedArray, name: str) -> pa.Array:
 def _parse_vectors(texts: pa.Array, name: str) -> pa.Array:
     """Arrow parses '[0.1, 0.2]' and '[0.1 0.2]'. Other spellings, and faults, are read one at a time."""
     if pc.all(pc.and_(pc.starts_with(texts, "["), pc.ends_with(texts, "]"))).as_py():
-        inner, first = pc.ascii_trim(texts, "[] \r\n"), texts[0].as_py()
-        lists = pc.split_pattern(inner, ",") if "," in first else pc.ascii_split_whitespace(inner)
-        try:
-            values = pc.ascii_trim_whitespace(lists.values) if ", " in first else lists.values
-            return type(lists).from_arrays(lists.offsets, values.cast(pa.float64()))
-        except pa.ArrowInvalid:
-            pass
-    return pa.array(
-        [_parse_vector(text, row, name) for row, text in enumerate(texts.to_pylist())], pa.list_(pa.float64())
-    )
+        inner = pc.ascii_trim(texts, "[] \r\n")
+        comma = next((comma for comma in (", ", ",") if comma in texts[0].as_py()), None)
+        with suppress(pa.ArrowInvalid):
+            return (pc.split_pattern(inner, comma) if comma else pc.ascii_split_whitespace(inner)).cast(VECTORS)
+    return pa.array([_parse_vector(text, row, name) for row, text in enumerate(texts.to_pylist())], VECTORS)
 
 
 def _parse_vector(text: str, row: int, name: str) -> list[float]:

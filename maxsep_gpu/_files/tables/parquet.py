@@ -1,14 +1,20 @@
 """Parquet files, a page at a time."""
 
+import base64
+import json
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
-from ..safety import decoding
+from ..safety import UnsupportedError, decoding
 from . import table
 from .cells import Kind, names_role
 from .table import Column, Table, kind_of_strings
@@ -22,40 +28,43 @@ class ParquetTable(Table):
     def __init__(self, path: Path) -> None:
         self.path = path
         with decoding(path, "a Parquet file"), self._open() as file:
-            self._rows, self._fields = file.metadata.num_rows, list(file.schema_arrow)
-            self.total = self._rows
-            indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-            samples = _samples(file, [field.name for field in self._fields if _needs_sample(field)])
-            self.columns = [
-                _column(field, samples.get(field.name, []), field.name in indexes) for field in self._fields
-            ]
+            schema = file.schema_arrow
+            self.total, self.metadata = file.metadata.num_rows, schema.metadata or {}
+            self._fields = sorted(_with_nested(schema), key=lambda pair: len(pair[0]))
+            indexes = (schema.pandas_metadata or {}).get("index_columns", [])
+            described = json.loads(self.metadata.get(b"huggingface", "{}")).get("info", {}).get("features") or {}
+            samples = _samples(file, [field.name for field in schema if _needs_sample(field)])
+            self.columns = [_column(keys, t, samples, indexes, described) for keys, t in self._fields]
             # pandas stores an index that is a range as its bounds alone. Arrow keeps them when it slices a table.
-            self._range = range(0)
             for index in (index for index in indexes if isinstance(index, dict)):
-                if len(numbers := range(index["start"], index["stop"], index["step"])) == self._rows:
+                if len(numbers := range(index["start"], index["stop"], index["step"])) == self.total:
                     self._range, sample = numbers, [str(number) for number in numbers[:SAMPLE_ROWS]]
                     self.columns.append(Column(str(index["name"] or "index"), Kind.NUMBER, sample, is_index=True))
 
     def batches(self, numbers: Sequence[int], others: Sequence[int]) -> Iterator[pa.Table]:
         positions, first = [*numbers, *others], 0
-        stored = [i for i in positions if i < len(self._fields)] or [0]
-        names = list(dict.fromkeys(self._fields[i].name for i in stored))
+        names = list(dict.fromkeys(self._fields[i if i < len(self._fields) else 0][0][0] for i in positions))
         with decoding(self.path, "a Parquet file"), self._open() as file:
-            for batch in self._read(file, names):
-                if len(names) != len(positions) or batch.schema.names != names or stored != positions:
-                    index = pa.array(np.array(self._range[first : first + batch.num_rows], np.int64))
-                    columns = [batch[self._fields[i].name] if i < len(self._fields) else index for i in positions]
-                    batch = pa.RecordBatch.from_arrays(columns, names=[str(i) for i in positions])
-                first += batch.num_rows
-                yield pa.Table.from_batches([batch])
-            if first != self._rows:
-                raise ValueError(f"it announces {self._rows:,} rows but holds {first:,}")
+            try:
+                for batch in self._read(file, names):
+                    yield pa.table([self._take(batch, i, first) for i in positions], names=list(map(str, positions)))
+                    first += batch.num_rows
+            except pa.ArrowInvalid as error:  # an older pyarrow cannot read a null among lists of a fixed size
+                if not (null := re.search(r"index (\d+) had size=0", str(error))):
+                    raise
+                place, column = self.locate(first + int(null[1]) - 1), self.describe(positions[0])
+                raise UnsupportedError(f"{place} has nothing in {column}; fill or remove it") from None
+            if first != self.total:
+                raise ValueError(f"it announces {self.total:,} rows but holds {first:,}")
 
     def locate(self, row: int) -> str:
         return f"row {row} of {self.path}"
 
-    def count_rows(self) -> int:
-        return self._rows
+    def _take(self, batch: pa.RecordBatch, position: int, first: int) -> pa.Array:
+        if position >= len(self._fields):
+            return pa.array(np.array(self._range[first : first + batch.num_rows], np.int64))
+        (name, *inner), _ = self._fields[position]
+        return reduce(pc.struct_field, inner, batch[name])
 
     def _open(self) -> pyarrow.parquet.ParquetFile:
         # Without a buffer size, Arrow reads a row group's whole column at once.
@@ -64,7 +73,8 @@ class ParquetTable(Table):
         )
 
     def _read(self, file: pyarrow.parquet.ParquetFile, names: list[str]) -> Iterator[pa.RecordBatch]:
-        sizes = {field.name: field.type.byte_width for field in self._fields if _has_fixed_size(field.type)}
+        sizes = {keys[0]: t.byte_width for keys, t in self._fields if not keys[1:] and pa.types.is_floating(t)}
+        sizes |= {keys[0]: 8 for keys, t in self._fields if not keys[1:] and pa.types.is_integer(t)}
         others = [name for name in names if name not in sizes]
         # The first row stands for all: Arrow aborts the process when asked for a damaged column's own metadata.
         first_row = next(file.iter_batches(1, columns=others), None) if others else None
@@ -78,8 +88,11 @@ class ParquetTable(Table):
                 yield from file.iter_batches(height, [group], names)
 
 
-def _has_fixed_size(arrow_type: pa.DataType) -> bool:
-    return pa.types.is_floating(arrow_type) or pa.types.is_integer(arrow_type)
+def _with_nested(fields: Any, outer: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], pa.DataType]]:
+    """The names that lead to each field, and its type."""
+    for field in fields:
+        yield (*outer, field.name), field.type
+        yield from _with_nested(field.type if pa.types.is_struct(field.type) else (), (*outer, field.name))
 
 
 def _through_disk(
@@ -107,25 +120,36 @@ def _in_groups(names: list[str]) -> Iterator[list[str]]:
 
 
 def _needs_sample(field: pa.Field) -> bool:
-    """Text may spell vectors, and whole numbers may be ids. Floats are features unless their name says otherwise."""
+    """Text and bytes may spell vectors, and whole numbers may be ids. Floats under numbered names are features."""
     if pa.types.is_floating(field.type):
-        return names_role(field.name) or field.name == "y"
-    return _kind(field.type) in (Kind.NUMBER, Kind.TEXT)
+        return names_role(field.name) or not field.name[-1:].isdigit()
+    return _kind(field.type) in (Kind.NUMBER, Kind.TEXT) or str(field.type).endswith("binary")
 
 
 def _samples(file: pyarrow.parquet.ParquetFile, names: list[str]) -> dict[str, list[str]]:
     samples: dict[str, list[str]] = {}
     for some in _in_groups(names):
         if batch := next(file.iter_batches(SAMPLE_ROWS, columns=some), None):
-            samples |= {name: [str(v) for v in values if v is not None] for name, values in batch.to_pydict().items()}
+            for name, values in batch.to_pydict().items():
+                values = [value for value in values if value is not None and value == value]
+                samples[name] = [
+                    base64.b64encode(v[:3072]).decode() if isinstance(v, bytes) else str(v) for v in values
+                ]
     return samples
 
 
-def _column(field: pa.Field, sample: list[str], is_index: bool) -> Column:
-    kind = _kind(field.type)
-    unnamed = field.name.startswith("__index_level_")
-    name = "index" if field.name == "__index_level_0__" and is_index else field.name
-    return Column(name, kind_of_strings(sample) if kind is Kind.TEXT else kind, sample, is_index or unnamed)
+def _column(keys: tuple[str, ...], arrow_type: pa.DataType, samples: dict, indexes: list, described: Any) -> Column:
+    name, kind = ".".join(keys), _kind(arrow_type)
+    if (sample := samples.get(name)) is not None and (kind is Kind.TEXT or not sample):
+        kind = kind_of_strings(sample)
+    for key in keys:  # Hugging Face describes a list by its entries
+        described = described.get(key, {}) if isinstance(described, dict) else {}
+    while isinstance(described, list) or "feature" in described:
+        described = described[0] if isinstance(described, list) else described["feature"]
+    class_names = described.get("names") or () if described.get("_type") == "ClassLabel" else ()
+    is_index = name in indexes or name.startswith("__index_level_")
+    name = "index" if name == "__index_level_0__" and name in indexes else name
+    return Column(name, kind, sample or (), is_index, len(keys) > 1, class_names)
 
 
 def _kind(arrow_type: pa.DataType) -> Kind:

@@ -1,101 +1,99 @@
 """Opening a table by its name: one file, or a folder of shards that are read in name order."""
 
-import re
-import warnings
 from bisect import bisect_right
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
 
-from ..formats import JSON_LINES, PARQUET, TABLES, suffix_of
+from ..folders import list_shards
+from ..formats import JSON_LINES, ORIGIN, PARQUET, suffix_of
 from .cells import WHOLE, Kind
 from .jsonl import JsonLinesTable
-from .layout import Header
+from .layout import find_layout
 from .parquet import ParquetTable
-from .table import Column, Table
-from .text import open_text
+from .records import NO_SEPARATOR, read_head
+from .table import Column, Hints, Table
+from .text import TextTable
+
+NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def open_table(path: Path, header: Header, asked: Collection[str] = ()) -> Table:
-    """The table in a file or a folder. `asked` holds names of columns that the user expects in a header."""
+def open_table(path: Path, hints: Hints) -> Table:
     if path.is_dir():
-        return Shards(path, header, asked)
+        return Shards(path, hints)
     if suffix_of(path) in PARQUET:
         return ParquetTable(path)
-    return JsonLinesTable(path) if suffix_of(path) in JSON_LINES else open_text(path, header, asked)
+    if suffix_of(path) in JSON_LINES:
+        return JsonLinesTable(path, hints)
+    head, dialect = read_head(path, hints, NO_SEPARATOR if hints.holds_prose else " ")
+    return TextTable(path, find_layout(path, head, dialect, hints))
 
 
 class Shards(Table):
     """Files with the same columns. Folders named like `label=cat`, which Spark and Arrow write, add a column."""
 
-    def __init__(self, path: Path, header: Header, asked: Collection[str]) -> None:
-        self.path, self._header, self._asked = path, header, asked
-        self._files = _list_shards(path)
+    def __init__(self, path: Path, hints: Hints) -> None:
+        self.path, self._hints, (self._files, self._unread) = path, hints, list_shards(path)
         self._starts: list[int] = []  # the first row of each shard that was read
-        first = next((shard for shard in map(self._open, self._files) if _has_rows(shard)), None)
-        if first is None:
+        self._late: list[str] = []  # notes on the fields of JSON Lines
+        if (first := next(filter(_has_rows, map(self._open, self._files)), None)) is None:
             raise ValueError(f"{path} has no rows in any of its {len(self._files)} files")
-        self.has_header, self.is_text, self._first = first.has_header, first.is_text, first.path
+        self.has_header, self.is_text, self.metadata, self._first = (
+            first.has_header,
+            first.is_text,
+            first.metadata,
+            first,
+        )
         self._partitions = {file: _partition(file.relative_to(path)) for file in self._files}
-        self._stored = first.columns
-        self.columns = [*first.columns]
-        for name in self._partitions[first.path]:
-            if name not in (column.name for column in first.columns):
-                self.columns.append(Column(name, Kind.TEXT))
+        added = [name for name in self._partitions[first.path] if all(name != c.name for c in first.columns)]
+        self.columns = [*first.columns, *(Column(name, Kind.TEXT) for name in added)]
 
     def batches(self, numbers: Sequence[int], others: Sequence[int]) -> Iterator[pa.Table]:
-        self._starts, rows = [], 0
-        stored = [i for i in others if i < len(self._stored)]
+        self._starts, self._late, rows, positions = [], [], 0, [*numbers, *others]
+        stored = [i for i in positions if i < len(self._first.columns)]
         for file in self._files:
             self._starts.append(rows)
-            shard = self._open(file)
-            if not _has_rows(shard):
+            if not _has_rows(shard := self._open(file)):
                 continue
-            own = self._positions_in(shard, [*numbers, *stored] or [0])
+            own = self._positions_in(shard, stored or [0])
+            shard.verbatim = [theirs for ours, theirs in zip(stored, own, strict=False) if ours in self.verbatim]
             for batch in shard.batches(own[: len(numbers)], own[len(numbers) :]):
-                if len(stored) < len(others):
-                    read = iter(batch.columns)
-                    columns = [
-                        next(read) if i < len(self._stored) else pa.repeat(self._value(file, i), batch.num_rows)
-                        for i in (*numbers, *others)
-                    ]
-                    batch = pa.table(columns, names=[str(i) for i in range(len(columns))])
-                rows += batch.num_rows
-                yield batch
+                read = dict(zip(stored, batch.columns, strict=False))
+                columns = [read[i] if i in read else pa.repeat(self._value(file, i), len(batch)) for i in positions]
+                rows += len(batch)
+                yield pa.table(columns, names=list(map(str, positions)))
+            self._late += [] if shard.is_text else shard.notes()
 
     def locate(self, row: int) -> str:
         index = bisect_right(self._starts, row) - 1
-        shard = self._open(self._files[index])
-        if shard.is_text:  # it finds a row's line from the blocks that it has read
-            row_in_shard, rows = row - self._starts[index], 0
-            for batch in shard.batches([], [0]):
-                if (rows := rows + batch.num_rows) > row_in_shard:
-                    break
-        return shard.locate(row - self._starts[index])
+        return self._open(self._files[index]).locate(row - self._starts[index])
 
     def count_rows(self) -> int:
         return sum(self._open(file).count_rows() for file in self._files)
 
     def notes(self) -> list[str]:
         names = [str(file.relative_to(self.path)) for file in self._files]
-        return [f"{len(names):,} shards, {names[0]} to {names[-1]}" if names[1:] else f"1 shard, {names[0]}"]
+        read = f"{len(names):,} shards, {names[0]} to {names[-1]}" if names[1:] else f"1 shard, {names[0]}"
+        return [read, *[f"not read: {', '.join(self._unread[:10])}"] * bool(self._unread), *dict.fromkeys(self._late)]
 
     def _open(self, file: Path) -> Table:
-        return open_table(file, self._header, self._asked)
+        return open_table(file, self._hints)
 
     def _positions_in(self, shard: Table, positions: list[int]) -> list[int]:
-        """Where a shard has these columns of the first shard."""
-        ours, theirs = ([column.name for column in columns] for columns in (self._stored, shard.columns))
+        """Where a shard has these columns of the first shard. Equal numbers must name equal classes in both."""
+        ours, theirs = ([(c.name, *c.class_names) for c in table.columns] for table in (self._first, shard))
+        if shard.metadata.get(ORIGIN) != self.metadata.get(ORIGIN):
+            raise ValueError(f"{shard.path} and {self._first.path} were embedded differently; embed all shards alike")
         if ours == theirs:
             return positions
-        indexes = {column.name for column in (*self._stored, *shard.columns) if column.is_index}
-        odd = sorted((set(ours) ^ set(theirs)) - (indexes - {ours[i] for i in positions}))
+        optional = {(c.name,) for c in (*self._first.columns, *shard.columns) if c.is_index or c.is_nested}
+        odd = sorted((set(ours) ^ set(theirs)) - (optional - {ours[i] for i in positions}))
         if odd or len(set(theirs)) < len(theirs):
             raise ValueError(
-                f"{shard.path} and {self._first} differ in the column {(odd or theirs)[0]!r}; "
-                "give all shards the same columns, or move other files out of the folder"
+                f"{shard.path} and {self._first.path} differ in the column {(odd or theirs)[0][0]!r}; give all shards "
+                "the same columns and ClassLabel names, or move other files out of the folder"
             )
         found = {name: i for i, name in enumerate(theirs)}
         return [found[ours[i]] for i in positions]
@@ -103,8 +101,7 @@ class Shards(Table):
     def _value(self, file: Path, position: int) -> pa.Scalar:
         """A shard's value in a column that comes from folder names: a number if every shard's is one."""
         name = self.columns[position].name
-        value = self._partitions[file].get(name, "__HIVE_DEFAULT_PARTITION__")
-        if value == "__HIVE_DEFAULT_PARTITION__":
+        if (value := self._partitions[file].get(name, NO_VALUE)) == NO_VALUE:
             return pa.scalar(None, pa.string())
         whole = all(WHOLE.fullmatch(values.get(name, "")) for values in self._partitions.values())
         return pa.scalar(int(value) if whole and not self.is_text else value)
@@ -115,37 +112,5 @@ def _has_rows(shard: Table) -> bool:
 
 
 def _partition(relative: Path) -> dict[str, str]:
-    pairs = (folder.partition("=") for folder in relative.parts[:-1])
-    return {unquote(name): unquote(value) for name, _, value in pairs}
-
-
-def _list_shards(folder: Path) -> list[Path]:
-    """The tables in a folder, without the markers and checksums whose names start with '_' or '.'."""
-
-    def walk(parent: Path) -> Iterator[Path]:
-        for path in sorted(parent.iterdir(), key=lambda path: path.name):
-            if path.name.startswith(("_", ".")):
-                continue
-            if path.is_dir() and "=" in path.name:
-                yield from walk(path)
-            elif path.is_file() and suffix_of(path) in TABLES and (path.stat().st_size or suffix_of(path) in PARQUET):
-                yield path  # Spark writes an empty text file for an empty partition
-
-    files = list(walk(folder))
-    for preferred in (PARQUET, tuple(set(TABLES) - {".json", ".txt"})):  # beside these, others describe the data
-        if chosen := [file for file in files if suffix_of(file) in preferred]:
-            files = chosen
-            break
-    if not files:
-        raise ValueError(
-            f"{folder} is a folder without Parquet, CSV or JSON Lines files; name the folder of the shards"
-        )
-    if len(suffixes := sorted({suffix_of(file) for file in files})) > 1:
-        raise ValueError(f"{folder} mixes {' and '.join(suffixes)} files; keep shards of one format in it")
-    splits = {match[0] for file in files if (match := re.match("train|test|val|dev", file.name))}
-    if len(splits) > 1:
-        raise ValueError(f"{folder} mixes {' and '.join(sorted(splits))} files; give each split a folder of its own")
-    names = [file.name for file in files if file.parent == folder]
-    if names != sorted(names, key=lambda name: re.sub("[0-9]+", lambda number: number[0].zfill(20), name)):
-        warnings.warn(f"the shards of {folder} are read in name order, so 10 comes before 2", stacklevel=2)
-    return files
+    pairs = (folder.split("=", 1) for folder in relative.parts[:-1] if "=" in folder)
+    return {unquote(name): unquote(value) for name, value in pairs}

@@ -1,7 +1,7 @@
 """What every format of table provides: its columns, a sample of their cells, and its rows in batches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,11 +14,27 @@ SAMPLE_BYTES = 2**20
 SAMPLE_ROWS = 1000
 
 
+class Hints(NamedTuple):
+    """What the user said about a table. Unless `binding`, its header and separator only settle what is in doubt."""
+
+    header: bool | None = None
+    separator: str | None = None
+    binding: bool = False
+    names: Collection[str] = ()  # of columns that it should have
+    holds_prose: bool = False  # it is read for its texts, so spaces separate nothing
+
+    @property
+    def forced_header(self) -> bool | None:
+        return self.header if self.binding else None
+
+
 class Column(NamedTuple):
     name: str  # its number from 1, in a table without a header
     kind: Kind
     sample: Sequence[str] = ()  # some of its first cells, as text; none are needed of plain floats
     is_index: bool = False  # pandas stored it as the index of a frame
+    is_nested: bool = False  # a field within another column, such as meta.topic: it has a role only if it is named
+    class_names: Sequence[str] = ()  # what its numbers stand for, if Hugging Face stored it as a ClassLabel
 
 
 class Table(ABC):
@@ -27,6 +43,9 @@ class Table(ABC):
     has_header = True
     total: int | None = None  # the number of rows, if the format states it
     is_text = False  # a text file cannot say whether 3 is a number or a name
+    metadata: Mapping[bytes, bytes] = {}
+    skips_empty_rows = False  # safe where rows are matched by name or counted, not matched by position
+    verbatim: Collection[int] = ()  # the columns whose cells keep the spaces around them
 
     @abstractmethod
     def batches(self, numbers: Sequence[int], others: Sequence[int]) -> Iterator[pa.Table]:
@@ -37,11 +56,16 @@ class Table(ABC):
         """Where a row that was read stands, in words that let the user find it: 'line 12 of t.csv'."""
 
     def count_rows(self) -> int:
-        return sum(batch.num_rows for batch in self.batches([], [0]))
+        return sum(batch.num_rows for batch in self.batches([], [0])) if self.total is None else self.total
 
     def notes(self) -> list[str]:
         """What the report says about the layout, once the rows have been read."""
         return []
+
+    def plain_columns(self) -> list[int]:
+        """The columns that could hold names, labels or ids, without the user's saying so."""
+        kinds = (Kind.NUMBER, Kind.TEXT, Kind.OTHER)
+        return [i for i, column in enumerate(self.columns) if column.kind in kinds and not column.is_nested]
 
     def find(self, name: str) -> int:
         """The position of the column that the user named, exactly or else in any case, or numbered from 1."""
@@ -74,6 +98,4 @@ class Table(ABC):
 def kind_of_strings(cells: Sequence[str]) -> Kind:
     """The kind of a column that its format declares to be text. Vectors and decimals in quotes are still features."""
     kind = kind_of(cells)
-    if kind is Kind.NUMBER and not any("." in cell for cell in cells):
-        return Kind.TEXT
-    return Kind.TEXT if kind is Kind.EMPTY else kind
+    return Kind.TEXT if kind is Kind.NUMBER and not any("." in cell for cell in cells) else kind

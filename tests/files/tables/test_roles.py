@@ -69,7 +69,7 @@ def test_a_few_such_numbers_under_a_name_get_a_warning():
 
 def test_text_is_reported_and_a_column_of_misspelt_numbers_is_refused():
     assert "not used: note;" in read(table("a,note,b", ["fine", "2024-05-01", ""], 1)).report
-    for values in (["5%", "6%", "7%"], ["$5", "$6", "$7"], ["1.5 kg", "2 kg", "3 kg"], ["yes", "no", "no"]):
+    for values in (["5%", "6%", "7%"], ["$5", "$6", "$7"], ["1.5 kg", "2 kg", "3 kg"]):
         with pytest.raises(ValueError, match=r"line 2 .* is not a number"):
             read(table("a,b,c", values))
 

@@ -26,7 +26,7 @@ pytestmark = pytest.mark.usefixtures("any_batch_size")
         (TABLE.replace("blue", '"blue,'), "line 3 of t.csv opens a quote"),
         ("a,b,c\n1.5,2,3\n,,\n4.5,5,6\n", "line 3 of t.csv has no values, and skipping it would shift"),
         ('a\n1.5\n""\n4.5\n', "line 3 of t.csv has no values"),
-        ("a,b\n1.5,\n2.5,\n", "line 2 of t.csv, column 'b': a value is missing"),
+        ("a,b\n1.5,\n2.5,3\n", "line 2 of t.csv, column 'b': a value is missing"),
         (TABLE + "Total,4,1.75\n", "line 5 of t.csv is the total"),
         (TABLE + TABLE, "line 5 of t.csv, column 'stripes': 'stripes' is not a number"),
     ],
