@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from .._core.arrays import Array
 from .._core.rows import require_finite
+from .ahead import one_ahead
 from .formats import ORIGIN
 from .ids import as_ids, integer_type, same_ids
 from .labels import NO_LABEL, Labels
@@ -260,7 +261,7 @@ class TableRows(Rows):
 
     def _batches(self, roles: list[int]) -> Iterator[pa.Table]:
         positions, is_vector = self.features
-        return self.table.batches(*(([], [*positions, *roles]) if is_vector else (positions, roles)))
+        return one_ahead(self.table.batches(*(([], [*positions, *roles]) if is_vector else (positions, roles))))
 
     def _matrix(self, batch: pa.Table, first_row: int) -> np.ndarray:
         (positions, is_vector), describe = self.features, self.table.describe

@@ -68,10 +68,11 @@ def is_figures(cell: str) -> bool:
 
 def kind_of(cells: Sequence[str], first: bool = False) -> Kind:
     """The kind of a column of text, from some of its cells. A table's first column may hold names such as '12 A'."""
-    if not (filled := [cell for cell in cells if cell and (cell.lower() not in MISSING or is_number(cell))]):
-        return Kind.EMPTY
-    if not (rest := [cell for cell in filled if not is_number(cell)]):
+    if cells and all(map(is_number, cells)):
         return Kind.NUMBER
+    filled = [cell for cell in cells if cell and (cell.lower() not in MISSING or is_number(cell))]
+    if not (rest := [cell for cell in filled if not is_number(cell)]):
+        return Kind.NUMBER if filled else Kind.EMPTY
     if 2 * sum(bool(_VECTOR.match(cell)) for cell in rest) >= len(filled):
         return Kind.VECTOR
     if _NESTED.match(filled[0]):

@@ -28,8 +28,8 @@ def from_columns(batch: pa.Table, describe: Callable[[int], str]) -> np.ndarray:
     if types not in ({pa.float32()}, {pa.float64()}):
         columns = [_as_floats(column, describe(i)) for i, column in enumerate(batch.columns)]
         batch = pa.table(columns, names=batch.schema.names)
-    parts = [part.to_tensor(null_to_nan=True).to_numpy() for part in batch.to_batches() if part.num_rows]
-    return parts[0] if len(parts) == 1 else np.concat(parts)
+    parts = [part.to_tensor(null_to_nan=True, row_major=False).to_numpy() for part in batch.to_batches() if len(part)]
+    return np.concat(parts, out=np.empty(batch.shape, parts[0].dtype))  # NumPy transposes faster than Arrow
 
 
 def from_vectors(column: pa.Array, name: str, width: int | None) -> np.ndarray:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from ..ahead import one_ahead
 from . import table
 from .blocks import Block, read_blocks
 from .cells import Kind, is_number, kind_of
@@ -40,7 +41,7 @@ class TextTable(Table):
 
     def batches(self, numbers: Sequence[int], others: Sequence[int]) -> Iterator[pa.Table]:
         self.skipped, self._empty_rows, rows = 0, [], 0
-        for block in self._blocks():
+        for block in one_ahead(self._blocks()):
             batch = None if self._empty_rows else self._parse_with_arrow(block, numbers, others)
             if batch is None:
                 batch = self._parse_by_line(block, numbers, others)
