@@ -32,7 +32,7 @@ def join(sheet: Table, label: int, rows: Rows) -> Sheet | None:
         cells = list(map(_as_key, values_of(sheet, key)))
         found = _by_id(cells, rows) if key == id_key else _by_number(cells, n)
         covers_all = np.unique(found[found >= 0]).size == n
-        if found.size == n and not covers_all:
+        if found.size == n and not covers_all and not _follows_its_keys(sheet, found, rows, key):
             if key == keys[-1] and (id_key is not None or cells != [str(row + 1) for row in range(n)]):
                 problem = f"{sheet.describe(key)} of {sheet.path} does not name each row of {rows.name} once"
                 warnings.warn(f"{problem}, so its labels are taken by position", stacklevel=2)
@@ -141,16 +141,27 @@ def _shared_column(sheet: Table, rows: Rows, key: int | None = None) -> tuple[in
     return max(shared[::-1], key=lambda pair: sum(" " in cell for cell in sheet.columns[pair[0]].sample), default=None)
 
 
-def _require_same_table(sheet: Table, found: np.ndarray, rows: Rows, key: int) -> None:
+def _compare(sheet: Table, found: np.ndarray, rows: Rows, key: int) -> tuple[int, dict[int, bool]]:
+    """A column that the sheet shares with the table, and whether each line differs there from the row `found`."""
     if (shared := _shared_column(sheet, rows, key)) is None or not isinstance(rows, TableRows):
-        return
+        return key, {}
     wanted = set(found.tolist())
     own = {row: _gist(value) for row, value in enumerate(values_of(rows.table, shared[1])) if row in wanted}
     lines = enumerate(zip(found.tolist(), map(_gist, values_of(sheet, shared[0])), strict=True))
-    differs = {line: own[row] != gist for line, (row, gist) in lines if row >= 0 and gist}
+    return shared[0], {line: own[row] != gist for line, (row, gist) in lines if row >= 0 and gist}
+
+
+def _follows_its_keys(sheet: Table, found: np.ndarray, rows: Rows, key: int) -> bool:
+    """Whether the texts show that the lines are not in the table's order, but mostly where their keys say."""
+    by_key, by_position = (_compare(sheet, places, rows, key)[1].values() for places in (found, np.arange(found.size)))
+    return 2 * sum(by_key) < len(by_key) and 2 * sum(by_position) > len(by_position)
+
+
+def _require_same_table(sheet: Table, found: np.ndarray, rows: Rows, key: int) -> None:
+    column, differs = _compare(sheet, found, rows, key)
     if not (odd := [line for line, is_other in differs.items() if is_other]):
         return
-    problem = f"{sheet.describe(shared[0])} differs from {rows.name} in {len(odd):,} of {len(differs):,} lines"
+    problem = f"{sheet.describe(column)} differs from {rows.name} in {len(odd):,} of {len(differs):,} lines"
     if 2 * len(odd) > len(differs):
         raise ValueError(
             f"{sheet.path} was made for another table: its {problem}; pass that table, or pass --id to join on ids"

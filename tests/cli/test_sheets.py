@@ -175,6 +175,12 @@ def test_a_line_for_each_row_with_other_keys_goes_by_position(maxsep, keys):
     assert_fitted_to(range(90))
 
 
+def test_a_sorted_sheet_of_every_row_never_goes_by_position(maxsep):
+    first, *others = lines(range(89, -1, -1))
+    write_sheet("labels.csv", [first | {"row": "about 89"}, *others])
+    maxsep("fit pool.parquet labels.csv -o model.npz", fails="line 2 of labels.csv has 'about 89' in column 'row'")
+
+
 def test_another_order_without_the_id_option_gets_a_warning(maxsep):
     write_csv("y.csv", [["id", "label"], *([IDS[i], NAMES[Y[i]]] for i in reversed(range(90)))])
     maxsep("fit pool.parquet y.csv -o model.npz")
