@@ -12,6 +12,7 @@ from pathlib import Path
 from .formats import JSON_LINES, PARQUET, TABLES, suffix_of
 from .tables.cells import words
 
+DATA = set(TABLES) - {".json", ".txt"}  # those two more often describe the data
 SPLIT = re.compile(r"[0-9]*(train|test|val|dev|eval)(id|idation|ing|set|data|s)?[0-9]*")
 SPLIT_KEY = re.compile("split|set|stage|phase|fold|part", re.IGNORECASE)  # in label=train/, train is a class
 NUMBERED = re.compile(r"(.*?)([0-9]+)[-_]of[-_]([0-9]+)")
@@ -21,7 +22,7 @@ def list_shards(folder: Path) -> tuple[list[Path], list[str]]:
     """The shards in name order, and the names of the other tables in the folder, which describe them."""
     files = list(_walk(folder))
     tables = shards = [file for file in files if suffix_of(file) in TABLES]
-    for preferred in (PARQUET, set(TABLES) - {".json", ".txt"}):
+    for preferred in (PARQUET, DATA):
         if chosen := [file for file in tables if suffix_of(file) in preferred]:
             shards = chosen
             break
@@ -70,18 +71,20 @@ def _refuse_splits(folder: Path, shards: list[Path]) -> None:
 
 def _refuse_strays(shards: list[Path], others: list[Path]) -> None:
     """A shard at another depth may be a backup. A file that is named like the shards may be one in another format."""
-    depths = {sum("=" not in part for part in file.parts[:-1]): file for file in shards}
-    if len(depths) > 1:
-        raise ValueError(
-            f"{depths[max(depths)]} lies deeper than {depths[min(depths)]}; move it beside that shard, or out of the "
-            "folder"
-        )
+    deepest = max(shards, key=_depth)
+    highest = min([*shards, *(file for file in others if suffix_of(file) in DATA)], key=_depth)
+    if _depth(deepest) > _depth(highest):
+        raise ValueError(f"{deepest} lies deeper than {highest}; name the folder of the shards, or move one of them")
     stems, suffixes = {_stem(file) for file in shards}, {suffix_of(file) for file in shards}
     patterns = {re.sub("[0-9]+", "", stem) for stem in stems}
     for file in others:
         is_alike = re.sub("[0-9]+", "", _stem(file)) in patterns or suffixes & set(map(str.lower, file.suffixes))
         if is_alike and _stem(file) not in stems:
             raise ValueError(f"{file} looks like a shard, but not of {shards[0].name}'s format; convert or remove it")
+
+
+def _depth(file: Path) -> int:
+    return sum("=" not in part for part in file.parts[:-1])
 
 
 def _stem(file: Path) -> str:

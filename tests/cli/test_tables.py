@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from pyarrow.parquet import read_table, write_table
+from pyarrow.parquet import ParquetWriter, read_schema, read_table, write_table
 
 import maxsep_gpu as ms
 
@@ -188,8 +188,12 @@ def test_large_integers_come_back(maxsep, output, first):
 
 
 def test_a_null_among_lists_of_a_fixed_size_is_a_missing_vector(maxsep):
-    vectors = pa.array([None if i == 70 else x for i, x in enumerate(X.tolist())], pa.list_(pa.float64(), 8))
-    write_table(pa.table({"x": vectors}), "t.parquet")
+    table = pa.table({"x": [None if i == 70 else x for i, x in enumerate(X.tolist())]})
+    stated = pa.schema({"x": pa.list_(pa.float64(), 8)})  # pyarrow 17 cannot write a null of this type
+    with ParquetWriter("t.parquet", table.schema, store_schema=False) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(stated.serialize())})
+    assert read_schema("t.parquet").types == stated.types
     maxsep("score t.parquet -o out.csv", fails="row 70 of t.parquet has nothing in column 'x'")
 
 

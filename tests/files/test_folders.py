@@ -43,6 +43,7 @@ def test_every_shard_is_read(names):
     ("names", "message"),
     [
         (["a.parquet", "more/b.parquet"], "d/more/b.parquet lies deeper"),
+        (["a.csv", "results/b.parquet"], "d/results/b.parquet lies deeper than d/a.csv"),
         (["part-0.csv", "part-1.csv.xz"], "d/part-1.csv.xz looks like a shard"),
         (["part-0.parquet", "part-1.csv"], "d/part-1.csv looks like a shard"),
         (["x-00000-of-00003.parquet", "x-00002-of-00003.parquet"], "lacks x-00001-of-00003"),

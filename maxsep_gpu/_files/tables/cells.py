@@ -63,7 +63,8 @@ def is_data(cell: str) -> bool:
 
 def is_figures(cell: str) -> bool:
     """Whether the cell can be read as features: a number, perhaps with a decimal comma, or a vector."""
-    return is_number(cell.replace(",", ".")) or bool(_VECTOR.match(cell))
+    is_bare = all(map(is_number, cell.replace(",", " ").split()))
+    return is_number(cell.replace(",", ".")) or bool(_VECTOR.match(cell) and (is_bare or cell[-1] in "])}"))
 
 
 def kind_of(cells: Sequence[str], first: bool = False) -> Kind:

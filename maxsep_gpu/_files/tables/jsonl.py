@@ -45,10 +45,10 @@ class JsonLinesTable(Table):
     def batches(self, numbers: Sequence[int], others: Sequence[int]) -> Iterator[pa.Table]:
         types = {i: pa.float64() if self._held[i] & {int, float} else self._types[i] for i in numbers}
         types |= {i: self._types[i] for i in others}
+        positions = [*numbers, *others]
         for block in read_blocks(self.path, table.BATCH_BYTES):
             columns = self._parse_with_arrow(block, types, others) or self._parse_by_line(block, types)
-            batch = pa.table([columns[i] for i in (*numbers, *others)], names=[str(i) for i in (*numbers, *others)])
-            if batch.num_rows:
+            if len(batch := pa.table([columns[i] for i in positions], names=list(map(str, positions)))):
                 yield batch
 
     def locate(self, row: int) -> str:
@@ -86,9 +86,7 @@ class JsonLinesTable(Table):
         """The columns of a regular block. A float among the `exact` ones must not be an id that was rounded."""
         with suppress(pa.ArrowException):
             nested = [reduce(lambda inner, key: pa.struct({key: inner}), self._keys[i][::-1], types[i]) for i in types]
-            options = pyarrow.json.ParseOptions(
-                explicit_schema=pa.unify_schemas([pa.schema(fields) for fields in nested])
-            )
+            options = pyarrow.json.ParseOptions(explicit_schema=pa.unify_schemas(list(map(pa.schema, nested))))
             size = pyarrow.json.ReadOptions(block_size=block.share())
             batch = pyarrow.json.read_json(pa.BufferReader(block.data), size, options)
             self._late.update(batch.schema.names)

@@ -39,7 +39,8 @@ def find_layout(path: Path, head: list[Record], dialect: Dialect, hints: Hints) 
     margin = min(next(i for i, cell in enumerate(record.cells) if cell) for record in filled)
     lengths = Counter(len(record.cells) for record in filled[-20:])
     usual = max(lengths, key=lambda length: (lengths[length], length))
-    width = max(_used_length(record.cells) for record in filled if len(record.cells) == usual) - margin
+    used = (any(column) for column in zip(*(r.cells for r in filled if len(r.cells) == usual), strict=True))
+    width = max(i + 1 for i, is_used in enumerate(used) if is_used) - margin
     top = _Top(path, [record._replace(cells=record.cells[margin:]) for record in filled], width, dialect, hints)
 
     if (position := top.find_header()) is not None:
@@ -61,10 +62,6 @@ def _word2vec_count(head: list[Record], dialect: Dialect) -> int | None:
     if len(first) != 2 or not all(map(str.isdecimal, first)) or len(head[1].cells) != int(first[1]) + 1:
         return None
     return int(first[0]) if int(first[1]) > 1 or not is_number(head[1].cells[0]) else None
-
-
-def _used_length(cells: list[str]) -> int:
-    return next((i + 1 for i in reversed(range(len(cells))) if cells[i]), 0)
 
 
 def fits(cells: list[str], width: int) -> bool:
@@ -179,10 +176,9 @@ class _Top:
         line, _, cells, _ = self.records[position]
         numbered = [i for i in self.values if WHOLE.fullmatch(cells[i])]
         numbers = [cells[i] for i in numbered]
-        if not numbers or len(set(numbers)) < len(numbers) or self.width - len(numbers) >= 9:
-            return False
         others = [cells[i] for i in set(range(self.width)) - set(numbered)]
-        if any(is_data(cell) for cell in others) or any(cell.startswith("-") for cell in numbers):
+        are_distinct = bool(numbers) and len(set(numbers)) == len(numbers) and min(map(int, numbers)) >= 0
+        if not are_distinct or len(others) >= 9 or any(map(is_data, others)):
             return False
         rising = sorted(numbers, key=int) == numbers
         from_start = counts_up(numbers) or (rising and numbers[0] == "0")

@@ -44,8 +44,7 @@ def from_vectors(column: pa.Array, name: str, width: int | None) -> np.ndarray:
     if (odd := np.flatnonzero((lengths != width) | (lengths == 0))).size:
         above = f", but the first row has {width}" if width else ""
         raise BadRow(odd[0], f"has {lengths[odd[0]]} values in {name}{above}; give every row the same number")
-    values = column.flatten()
-    if not pa.types.is_floating(values.type):
+    if not pa.types.is_floating((values := column.flatten()).type):
         values = values.cast(pa.float64(), safe=False)
     return values.to_numpy(zero_copy_only=False).reshape(len(column), width)
 

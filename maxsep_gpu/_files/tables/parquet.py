@@ -1,9 +1,10 @@
 """Parquet files, a page at a time."""
 
-import base64
 import json
 import re
 import tempfile
+from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet
+from pyarrow.parquet import ParquetFile
 
 from ..safety import UnsupportedError, decoding
 from . import table
@@ -66,13 +67,11 @@ class ParquetTable(Table):
         (name, *inner), _ = self._fields[position]
         return reduce(pc.struct_field, inner, batch[name])
 
-    def _open(self) -> pyarrow.parquet.ParquetFile:
-        # Without a buffer size, Arrow reads a row group's whole column at once.
-        return pyarrow.parquet.ParquetFile(
-            self.path, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True
-        )
+    def _open(self) -> ParquetFile:
+        """Without a buffer size, Arrow reads a row group's whole column at once."""
+        return ParquetFile(self.path, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True)
 
-    def _read(self, file: pyarrow.parquet.ParquetFile, names: list[str]) -> Iterator[pa.RecordBatch]:
+    def _read(self, file: ParquetFile, names: list[str]) -> Iterator[pa.RecordBatch]:
         sizes = {keys[0]: t.byte_width for keys, t in self._fields if not keys[1:] and pa.types.is_floating(t)}
         sizes |= {keys[0]: 8 for keys, t in self._fields if not keys[1:] and pa.types.is_integer(t)}
         others = [name for name in names if name not in sizes]
@@ -95,24 +94,20 @@ def _with_nested(fields: Any, outer: tuple[str, ...] = ()) -> Iterator[tuple[tup
         yield from _with_nested(field.type if pa.types.is_struct(field.type) else (), (*outer, field.name))
 
 
-def _through_disk(
-    file: pyarrow.parquet.ParquetFile, group: int, names: list[str], height: int
-) -> Iterator[pa.RecordBatch]:
+def _through_disk(file: ParquetFile, group: int, names: list[str], height: int) -> Iterator[pa.RecordBatch]:
     """A large row group of many columns, decoded a few columns at a time into a scratch file and read back by rows."""
     with tempfile.TemporaryFile() as scratch:
-        schemas, places = [], list[list[tuple[int, int]]]()  # the start and size of each piece of each group
+        places = defaultdict(list)  # for each batch, the schema, start and size of its pieces
         for some in _in_groups(names):
-            places.append([])
-            for batch in file.iter_batches(height, [group], some):
-                places[-1].append((scratch.tell(), scratch.write(batch.serialize())))
-            schemas.append(batch.schema)
-        schema = pa.schema([field for part in schemas for field in part])
-        for pieces in zip(*places, strict=True):
-            columns = []
-            for part, (start, size) in zip(schemas, pieces, strict=True):
+            for number, batch in enumerate(file.iter_batches(height, [group], some)):
+                places[number].append((batch.schema, scratch.tell(), scratch.write(batch.serialize())))
+        for pieces in places.values():
+            columns: dict[str, pa.Array] = {}
+            for schema, start, size in pieces:
                 scratch.seek(start)
-                columns += pa.ipc.read_record_batch(pa.py_buffer(scratch.read(size)), part).columns
-            yield pa.RecordBatch.from_arrays(columns, schema=schema)
+                piece = pa.ipc.read_record_batch(pa.py_buffer(scratch.read(size)), schema)
+                columns.update(zip(schema.names, piece.columns, strict=True))
+            yield pa.record_batch(columns)
 
 
 def _in_groups(names: list[str]) -> Iterator[list[str]]:
@@ -126,16 +121,13 @@ def _needs_sample(field: pa.Field) -> bool:
     return _kind(field.type) in (Kind.NUMBER, Kind.TEXT) or str(field.type).endswith("binary")
 
 
-def _samples(file: pyarrow.parquet.ParquetFile, names: list[str]) -> dict[str, list[str]]:
-    samples: dict[str, list[str]] = {}
-    for some in _in_groups(names):
-        if batch := next(file.iter_batches(SAMPLE_ROWS, columns=some), None):
-            for name, values in batch.to_pydict().items():
-                values = [value for value in values if value is not None and value == value]
-                samples[name] = [
-                    base64.b64encode(v[:3072]).decode() if isinstance(v, bytes) else str(v) for v in values
-                ]
-    return samples
+def _samples(file: ParquetFile, names: list[str]) -> dict[str, list[str]]:
+    batches = (next(file.iter_batches(SAMPLE_ROWS, columns=some), None) for some in _in_groups(names))
+    return {
+        name: [b64encode(v[:3072]).decode() if type(v) is bytes else str(v) for v in values if v is not None and v == v]
+        for batch in filter(None, batches)
+        for name, values in batch.to_pydict().items()
+    }
 
 
 def _column(keys: tuple[str, ...], arrow_type: pa.DataType, samples: dict, indexes: list, described: Any) -> Column:

@@ -38,27 +38,26 @@ class Record(NamedTuple):
 
 def records(text: str, dialect: Dialect, line: int = 1) -> Iterator[Record]:
     """The cells of each line that is not blank. A quote that does not enclose a whole cell is part of its text."""
-    separator, mark, at = dialect.separator, re.escape(dialect.separator), 0
-    cell = re.compile(rf'(?: *"({_INSIDE_QUOTES})" *?|([^{mark}\r\n]*))({mark}|\r\n?|\n|\Z)')
+    separator, at = dialect.separator, 0
     while at < len(text) and (first := _LINE.match(text, at)):
-        cells, end, lines = first[1].split(separator), first.end(), [first[1]]
+        cells = [cell for cell in first[1].split(separator) if cell or separator != " "]
+        end, lines = first.end(), [first[1]]
         if dialect.quoting and '"' in first[1]:
-            cells, end = _unquoted(cell, text, at, separator)
+            cells, end = _unquoted(text, at, separator)
             lines = re.split(r"\r\n?|\n", text[at:end].rstrip("\r\n"))
             if lines[1:] and _are_rows(lines, len(cells), separator):
-                cells, end, lines = _unquoted(cell, first[1], 0, separator)[0], first.end(), lines[:1]
-        if separator == " ":
-            cells = [cell for cell in cells if cell] or [""]
+                cells, end, lines = _unquoted(first[1], 0, separator)[0], first.end(), lines[:1]
         if first[1].strip() or cells[1:]:
             yield Record(line, line + len(lines) - 1, [cell.strip() for cell in cells], cells)
         at, line = end, line + len(lines)
 
 
-def _unquoted(cell: re.Pattern[str], text: str, at: int, separator: str) -> tuple[list[str], int]:
-    """The cells of the record that starts at `at`, and where it ends."""
-    cells = []
-    for found in cell.finditer(text, at):
-        cells.append(found[2] if found[1] is None else found[1].replace('""', '"'))
+def _unquoted(text: str, at: int, separator: str) -> tuple[list[str], int]:
+    """The cells of the record that starts at `at`, and where it ends. Spaces in a row are one separator."""
+    cells, mark = [], re.escape(separator)
+    for found in re.compile(rf'(?: *"({_INSIDE_QUOTES})" *?|([^{mark}\r\n]*))({mark}|\r\n?|\n|\Z)').finditer(text, at):
+        if separator != " " or found[2] != "":
+            cells.append(found[2] if found[1] is None else found[1].replace('""', '"'))
         if found[3] != separator:
             break
     return cells, found.end()
@@ -68,7 +67,7 @@ def _are_rows(lines: list[str], width: int, separator: str) -> bool:
     """Whether the lines that two quotes enclose are whole rows, as among word vectors, whose words are not quoted."""
     counts = {line.count(separator) for line in lines}
     are_whole = len(counts) == 1 and min(counts) >= max(width - 1, 1)
-    return separator == " " or (are_whole and (separator == "\t" or bool(re.match(STRAY_QUOTE, lines[0]))))
+    return are_whole and (separator in " \t" or bool(re.match(STRAY_QUOTE, lines[0])))
 
 
 def read_head(path: Path, hints: Hints, otherwise: str) -> tuple[list[Record], Dialect]:

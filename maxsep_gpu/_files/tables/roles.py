@@ -27,14 +27,9 @@ class Features(NamedTuple):
 def find_features(
     table: Table, named: Sequence[str], taken: Sequence[int], expected: Sequence[str] | None, remedy: str
 ) -> Features:
-    """The features of a table.
+    """The columns that the user `named`, or that a model `expected`, or else those that hold vectors or numbers.
 
-    Args:
-        table: the table.
-        named: the columns that the user named, if any: names, numbers or patterns.
-        taken: the columns that hold labels or ids.
-        expected: the names of the columns that a model was fitted to, if it knows them.
-        remedy: how to say that column `{}` is not a feature, and that it is one.
+    `taken` are those of labels and ids. `remedy` tells how to say that column `{}` is no feature, and that it is one.
     """
     columns = table.columns
     unused = [i for i, column in enumerate(columns) if i not in taken and not column.is_index]
@@ -42,8 +37,10 @@ def find_features(
     free = chosen or [i for i in unused if not columns[i].is_nested or columns[i].name in (expected or ())]
     vectors = [i for i in free if columns[i].kind is Kind.VECTOR]
     if expected is not None and table.has_header:
-        names = _spelt_as([columns[i].name for i in free], expected)
-        if set(expected) <= set(names) or (len(vectors) == 0 and set(expected) & set(names)):
+        exact, names = set(expected), [columns[i].name for i in free]
+        absent = {folded(name): name for name in exact - set(names)}  # a name may differ in case or spaces
+        names = [name if name in exact else absent.get(folded(name), name) for name in names]
+        if exact <= set(names) or (not vectors and exact & set(names)):
             found = match_columns(expected, names, str(table.path))
             return Features(free if found is None else [free[i] for i in found], is_vector=False)
     vectors = [i for i in vectors if not columns[i].sample] or vectors  # lists come before text that spells them
@@ -61,10 +58,8 @@ def find_features(
     if unreadable := unreadable or [i for i in free if not numbers and columns[i].kind is Kind.OTHER]:
         raise _not_features(table, unreadable[0])
     if not numbers:
-        listed = (
-            f"holds no numbers that could be features, only {table.listed(free or unused)}; to use texts, pass --text"
-        )
-        raise ValueError(f"{table.path} {listed if table.count_rows() else 'has no rows'}")
+        problem = f"holds no numbers that could be features, only {table.listed(free or unused)}; to use texts, pass"
+        raise ValueError(f"{table.path} {problem} --text" if table.count_rows() else f"{table.path} has no rows")
     _refuse_unnamed_ids(table, numbers, remedy)
     if expected is not None and len(numbers) == len(expected):  # this warns that no name is shared
         match_columns(expected, feature_names(table, numbers), str(table.path))
@@ -97,13 +92,6 @@ def _may_hide_vectors(column: Column) -> bool:
     return is_named or (is_encoded and not names_ids(column.name))
 
 
-def _spelt_as(names: list[str], expected: Sequence[str]) -> list[str]:
-    """The names, with those that differ from an expected one only in case or spaces spelt as that one."""
-    absent = {folded(name): name for name in set(expected) - set(names)}
-    exact = set(expected)
-    return [name if name in exact else absent.get(folded(name), name) for name in names]
-
-
 def _is_feature(table: Table, position: int) -> bool:
     """Whether a column holds numbers, and its name does not say that they are labels or ids."""
     name, kind, sample, *_ = table.columns[position]
@@ -119,28 +107,21 @@ def _is_feature(table: Table, position: int) -> bool:
 
 def _refuse_unnamed_ids(table: Table, numbers: list[int], remedy: str) -> None:
     """A column of whole numbers that all differ, with no name to say so, may be ids as well as a feature."""
-    if len(numbers) < 2:
-        return
     whole = [i for i in numbers if table.columns[i].sample and all(map(WHOLE.fullmatch, table.columns[i].sample))]
-    if numbers[0] == 0 and counts_up(table.columns[0].sample):
-        position, is_certain = 0, True
-    elif len(whole) == 1 and len(set(sample := table.columns[whole[0]].sample)) == len(sample):
-        position, values = whole[0], [int(cell) for cell in sample]
-        has_no_gaps = max(values) - min(values) == len(values) - 1 and len(values) >= (4 if position == 0 else 8)
-        if len(values) < 8 and not has_no_gaps:
-            return
-        is_certain = has_no_gaps or len(values) >= 50 or not table.has_header
-    else:
+    counts_rows = numbers[0] == 0 and counts_up(table.columns[0].sample)
+    if len(numbers) < 2 or not (counts_rows or len(whole) == 1):
         return
-    column = table.columns[position]
-    message = (
-        f"{table.describe(position)} of {table.path} holds whole numbers that all differ "
-        f"({', '.join(column.sample[:3])}, ...), which may be ids, labels or values; if they are not a feature, "
-        f"{remedy.format(column.name)}"
-    )
-    if is_certain:
-        raise ValueError(message)
-    warnings.warn(message, stacklevel=2)
+    name, _, sample, *_ = table.columns[whole[0]]
+    values, n = set(map(int, sample)), len(sample)
+    is_run = counts_rows or (max(values) - min(values) == n - 1 and n >= (8 if whole[0] else 4))
+    if len(values) == n and (is_run or n >= 8):
+        message = (
+            f"{table.describe(whole[0])} of {table.path} holds whole numbers that all differ ({', '.join(sample[:3])}, "
+            f"...), which may be ids, labels or values; if they are not a feature, {remedy.format(name)}"
+        )
+        if is_run or n >= 50 or not table.has_header:
+            raise ValueError(message)
+        warnings.warn(message, stacklevel=2)
 
 
 def _not_features(table: Table, position: int) -> UnsupportedError:

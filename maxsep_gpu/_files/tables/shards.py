@@ -40,12 +40,8 @@ class Shards(Table):
         self._late: list[str] = []  # notes on the fields of JSON Lines
         if (first := next(filter(_has_rows, map(self._open, self._files)), None)) is None:
             raise ValueError(f"{path} has no rows in any of its {len(self._files)} files")
-        self.has_header, self.is_text, self.metadata, self._first = (
-            first.has_header,
-            first.is_text,
-            first.metadata,
-            first,
-        )
+        self._first = first
+        self.has_header, self.is_text, self.metadata = first.has_header, first.is_text, first.metadata
         self._partitions = {file: _partition(file.relative_to(path)) for file in self._files}
         added = [name for name in self._partitions[first.path] if all(name != c.name for c in first.columns)]
         self.columns = [*first.columns, *(Column(name, Kind.TEXT) for name in added)]

@@ -72,8 +72,7 @@ class TextTable(Table):
         return [header, *["decimal commas"] * layout.decimal_comma, f"{skipped:,} line{'s' * (skipped != 1)} skipped"]
 
     def _blocks(self) -> Iterator[Block]:
-        quoting = self.layout.dialect.quoting and self.layout.dialect.separator != " "
-        return read_blocks(self.path, table.BATCH_BYTES, self.layout.first_line, quoting)
+        return read_blocks(self.path, table.BATCH_BYTES, self.layout.first_line, self.layout.dialect.quoting)
 
     def _records(self, block: Block) -> Iterator[Record]:
         return records(block.text(self.path), self.layout.dialect, block.first_line)

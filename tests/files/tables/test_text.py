@@ -49,6 +49,15 @@ def test_other_encodings_are_refused(encoding):
         classes(write(TABLE, encoding=encoding))
 
 
+def test_quoted_cells_among_spaces_may_be_empty_or_span_lines():
+    rows = read(write('"a" "b" "note"\n0.5 -1.25 "two\nlines"\n2 0 ""\n1.5 3 "a b"\n'))
+    assert MATRIX.tolist() == rows.X
+
+
+def test_a_semicolon_in_every_row_does_not_displace_tabs():
+    assert MATRIX.tolist() == read(write("0.5\t-1.25\ta;b\n2.0\t0.0\ta;b\n1.5\t3.0\ta;b\n")).X
+
+
 def test_gzip():
     Path("t.csv.gz").write_bytes(packed := gzip.compress(TABLE.encode()))
     assert MATRIX.tolist() == read("t.csv.gz").X
