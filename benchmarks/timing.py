@@ -13,6 +13,8 @@ from typing import TypeVar
 Name = TypeVar("Name")
 
 TURN = 0.04  # seconds for which a short run is repeated: its first call pays for waking cores and for cold pages
+# The environment in which Numba compiles for AVX2, whatever else the processor has.
+AVX2 = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+f16c"}
 
 
 def race(runs: Mapping[Name, Callable[[], object]], rounds: int = 7, rest: float = 0.0) -> dict[Name, float]:
@@ -81,6 +83,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A Markdown table."""
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines) + "\n"
+
+
+def has_feature(name: str) -> bool:
+    """Whether the processor has an extension, such as 'avx2'."""
+    from llvmlite import binding
+
+    return binding.get_host_cpu_features().get(name, False)
 
 
 def machine(*packages: str) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import maxsep_gpu as ms
+from benchmarks.timing import AVX2, has_feature
 from maxsep_gpu._backends.adapters import NUMPY_KERNELS
 from maxsep_kernels.cpu import threads
 from maxsep_kernels.cpu.openmp import Team
@@ -123,6 +124,16 @@ def test_on_a_processor_without_extensions():
     arguments = ["-q", "-m", "", "tests/kernels/test_launch.py", "-k", chosen]
     code = f"import pytest; raise SystemExit(pytest.main({arguments}))"
     assert "passed" in python(code, NUMBA_CPU_NAME="generic", MAXSEP_TEST_DTYPES="float16", PYTEST_ADDOPTS="")
+
+
+@pytest.mark.slow
+def test_on_a_processor_with_avx2_alone():
+    """The running sums of float32 take another path there than with AVX-512."""
+    if not has_feature("avx2"):
+        pytest.skip("needs a processor with AVX2")
+    arguments = ["-q", "tests/kernels/test_launch.py", "tests/kernels/test_cpu_scan.py"]
+    code = f"import pytest; raise SystemExit(pytest.main({arguments}))"
+    assert "passed" in python(code, **AVX2, PYTEST_ADDOPTS="")
 
 
 @pytest.mark.parametrize(("elements", "k"), [(2**31, 63), (2**32, 999)])

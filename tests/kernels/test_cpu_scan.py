@@ -38,10 +38,21 @@ def test_project_and_backproject_in_four_tasks(k, dtype, monkeypatch):
     memory.check()
 
 
-@pytest.mark.parametrize("k", [1, 5, 9, 200])
+@pytest.mark.parametrize("k", [1, 2, 3, 4, 5, 9, 200, 2 * TILE])
 def test_a_nan_row_leaves_its_neighbours_alone(k):
     launcher = Launcher(GuardedMemory(), processor.Cpu(), "float32")
     x = np.random.default_rng(k).standard_normal((3 * LANES, k), "f4")
     clean = launcher.project(x)
     x[1::2] = np.nan
     np.testing.assert_array_equal(launcher.project(x)[::2], clean[::2])
+    adjoint = launcher.backproject(clean)
+    clean[1::2] = np.nan
+    np.testing.assert_array_equal(launcher.backproject(clean)[::2], adjoint[::2])
+
+
+@pytest.mark.parametrize("k", [*range(1, 10), 33, 99, MAX_SHORT_ROW - 1, 300])
+def test_a_rows_logits_do_not_depend_on_its_place(k):
+    """The last rows of a task go through a buffer, and the others straight to the output."""
+    row = np.random.default_rng(k).standard_normal(k, "f4")
+    logits = Launcher(GuardedMemory(), processor.Cpu(), "float32").project(np.tile(row, (2 * LANES + 1, 1)))
+    assert (logits == logits[0]).all()

@@ -103,7 +103,7 @@ def finish(arguments: Pointer, first: int, last: int, task: int) -> None:
 def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
     """Walk each chunk backwards: rebuild a tile's logits, turn them into their gradient w, and scan that in reverse."""
     scan, target, out = arguments[0]
-    tile, zero = scratch(real(scan.x, 0)), real(scan.x, 0)
+    tile, adjoint, zero = scratch(real(scan.x, 0)), scratch(real(scan.x, 0)), real(scan.x, 0)
     for item in range(first, last):
         at = work_item(scan, item)
         state, origin = at.row * STATE, at.row * scan.width
@@ -146,11 +146,11 @@ def gradient(arguments: Pointer, first: int, last: int, task: int) -> None:
                 continue
             if scan.classes > scan.width:
                 after = accumulate(
-                    after, backproject_tile(scan, start, stop - start, after, at.scale, tile, tile, tile)
+                    after, backproject_tile(scan, start, stop - start, after, at.scale, tile, adjoint, tile)
                 )
             stop = min(stop, scan.width)
             for j in range(start, stop, LANES):
-                dx = load(tile, j - start) if scan.classes > scan.width else load(tile, j - start) * at.scale
+                dx = load(adjoint, j - start) if scan.classes > scan.width else load(tile, j - start) * at.scale
                 if scan.normalize:
                     dx -= radial * (read(scan.x, origin + j, stop - j) * real(scan.x, at.scale / scan.gain))
                 write(out.x, origin + j, dx, stop - j)

@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 
 from ..scalars import computed
 from .halves import narrow, widen
-from .sizes import LANES, MAX_SHORT_ROW
+from .sizes import CACHE_LINE, LANES, MAX_SHORT_ROW
 from .vector import I32, Vector, call, fence, first_lanes
 
 # Enough for one vector per class of a short row, with a margin; or for a tile followed by its coefficients.
@@ -74,11 +74,12 @@ def store_masked(_: Any, pointer: Any, at: Any, value: Any, count: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, pointer: Any, at: Any) -> Any:
-    """Start bringing an element into the cache. Any address is safe, even one outside the array."""
+    """Start bringing a vector into the cache. Any address is safe, even one outside the array."""
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
-        address = builder.bitcast(builder.gep(args[0], [args[1]]), cgutils.voidptr_t)
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+        start = builder.bitcast(builder.gep(args[0], [args[1]]), cgutils.voidptr_t)
+        for offset in range(0, LANES * pointer.dtype.bitwidth // 8, CACHE_LINE):
+            call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.gep(start, [I32(offset)]), I32(0), I32(3), I32(1))
 
     return types.void(pointer, types.int64), codegen
 
@@ -89,10 +90,16 @@ def scratch(_: Any, like: Any) -> Any:
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
         buffer = cgutils.alloca_once(builder, context.get_data_type(like), size=SCRATCH_SIZE)
-        buffer.align = 64
+        buffer.align = CACHE_LINE
         return buffer
 
     return types.CPointer(like)(like), codegen
+
+
+@intrinsic
+def absent(_: Any, like: Any) -> Any:
+    """Return a null pointer of the type of `like`."""
+    return like(like), lambda context, builder, sig, args: ir.Constant(args[0].type, None)
 
 
 @intrinsic

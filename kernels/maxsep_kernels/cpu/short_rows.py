@@ -4,14 +4,16 @@ A *group* is LANES consecutive rows, or fewer at the end of a task. It is transp
 class, kept on the stack. The symbols m and t (a *term*) are those of `contract.Scan`.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 
 from ..contract import FACTOR, STATE, TOP, Best, Scan
 from ..scalars import Pointer, advance, gradient_terms, inline, label_of, label_weight, present, real, source
 from .exponential import exp, log
-from .memory import load, prefetch, reinterpret, scratch, store
-from .sizes import LANES, PARTIAL_SUM_TERMS, PREFETCH_DISTANCE
-from .table import TABLE_SIZE, coefficient_table
+from .memory import absent, load, prefetch, reinterpret, scratch, store
+from .sizes import LANES, MAX_SHORT_ROW, PARTIAL_SUM_TERMS, PREFETCH_DISTANCE
+from .table import TABLE_SIZE, coefficient_table, diagonal_table
 from .tiles import read, write
 from .transpose import lanes_to_rows, rows_to_lanes
 from .vector import (
@@ -29,6 +31,8 @@ from .vector import (
     to_int64,
     where,
 )
+
+Four: TypeAlias = tuple[Lanes, Lanes, Lanes, Lanes]  # Neighbouring columns, which are transposed together.
 
 
 @inline
@@ -57,9 +61,29 @@ def group_rows(scan: Scan, row: int, count: int, buffer: Pointer) -> Pointer:
 
 
 @inline
-def read_four_columns(rows: Pointer, width: int, first: int, columns: Pointer) -> None:
+def read_four(rows: Pointer, width: int, first: int) -> Four:
     prefetch_next_group(rows, width, first)
-    rows_to_lanes(advance(rows, first), width, advance(columns, first * LANES))
+    return rows_to_lanes(advance(rows, first), width)
+
+
+@inline
+def write_four(rows: Pointer, width: int, first: int, four: Four) -> None:
+    prefetch_next_group(rows, width, first)
+    lanes_to_rows(four, advance(rows, first), width)
+
+
+@inline
+def load_four(columns: Pointer, first: int) -> Four:
+    at = advance(columns, first * LANES)
+    return load(at, 0), load(at, LANES), load(at, 2 * LANES), load(at, 3 * LANES)
+
+
+@inline
+def store_four(columns: Pointer, first: int, four: Four, count: int) -> None:
+    """Store only the first `count` of four columns."""
+    for i in range(4):
+        if i < count:
+            store(columns, (first + i) * LANES, four[i])
 
 
 @inline
@@ -67,7 +91,7 @@ def read_group(rows: Pointer, width: int, columns: Pointer) -> None:
     j = 0
     while j < width:
         do_not_unroll()
-        read_four_columns(rows, width, j, columns)
+        store_four(columns, j, read_four(rows, width, j), 4)
         j += 4
 
 
@@ -77,9 +101,8 @@ def columns_to_rows(columns: Pointer, width: int, rows: Pointer) -> None:
     j = 0
     while j < width:
         do_not_unroll()
-        prefetch_next_group(rows, width, j)
         first = max(0, min(j, width - 4))
-        lanes_to_rows(advance(columns, first * LANES), advance(rows, first), width)
+        write_four(rows, width, first, load_four(columns, first))
         j += 4
 
 
@@ -108,33 +131,58 @@ def row_scales(scan: Scan, columns: Pointer) -> Lanes:
 
 
 @inline
+def scan_four(x: Four, a: Pointer, b: Pointer, s0: Lanes, scale: Lanes, shift: Lanes) -> tuple[Four, Lanes]:
+    """Return the logits of four columns, and the sum of terms after them. `s0` is the sum before them.
+
+    An entry's term is b x, and its own part of its logit is a x = m t.
+    """
+    s1 = s0 + x[0] * b[0]
+    s2 = s1 + x[1] * b[1]
+    s3 = s2 + x[2] * b[2]
+    z = x[0] * a[0] - s0, x[1] * a[1] - s1, x[2] * a[2] - s2, x[3] * a[3] - s3
+    return (z[0] * scale - shift, z[1] * scale - shift, z[2] * scale - shift, z[3] * scale - shift), s3 + x[3] * b[3]
+
+
+@inline
+def scan_columns(scan: Scan, rows: Pointer, columns: Pointer, scale: Lanes, logits: Pointer, out: Pointer) -> Lanes:
+    """Score a group against the simplex, and return the sum of each row's terms.
+
+    The logits go to the rows `out`, or if that is absent to the columns `logits`. Unless a norm needed them first, the
+    input's columns are read as the scan reaches them, which spreads the traffic to memory. Only the first step may
+    have fewer than four classes, because the second overwrites what it writes past them.
+    """
+    k, zero = scan.width, splat(real(scan.x, 0))
+    a, b = advance(diagonal_table(logits), MAX_SHORT_ROW - k), advance(coefficient_table(logits), TABLE_SIZE - k)
+    running, j, count = zero, 0, k % 4 + 1
+    while j <= k:
+        partial, shift, stop = zero, running * scale, min(j + PARTIAL_SUM_TERMS, k + 1)
+        while j < stop:
+            do_not_unroll()
+            x, entries = load_four(columns, j) if scan.normalize else read_four(rows, k, j), min(count, k - j)
+            if entries < 4:  # What follows the entries may be the next row's, and may be NaN.
+                x = x[0] if entries > 0 else zero, x[1] if entries > 1 else zero, x[2] if entries > 2 else zero, zero
+            z, partial = scan_four(x, advance(a, j), advance(b, j), partial, scale, shift)
+            if present(out):
+                write_four(out, k + 1, j, z)
+            else:
+                store_four(logits, j, z, count)
+            j, count = j + count, 4
+        running += partial
+    return running
+
+
+@inline
 def scan_group(scan: Scan, rows: Pointer, columns: Pointer, logits: Pointer) -> tuple[Lanes, Lanes]:
-    """Transpose a group into `columns`, and score it into `logits`. The two may be the same memory.
+    """Score a group into `logits`. For a norm it is first transposed into `columns`, which may be the same memory.
 
     Returns a number that is finite where the row is finite, and the factor on each row's scan.
     """
-    k, zero = scan.width, splat(real(scan.x, 0))
-    # Columns are best read as the scan needs them, which spreads the traffic to memory. A norm needs them all first.
-    read_first = scan.normalize or scan.classes == k
-    if read_first:
+    k = scan.width
+    if scan.normalize or scan.classes == k:
         read_group(rows, k, columns)
-    scale, running = row_scales(scan, columns), zero
+    scale, running = row_scales(scan, columns), splat(real(scan.x, 0))
     if scan.classes > k:
-        b, j, m = advance(coefficient_table(columns), TABLE_SIZE - k), 0, splat(real(scan.x, k))
-        while j < k:
-            partial, shift, stop = zero, running * scale, min(j + PARTIAL_SUM_TERMS, k)
-            while j < stop:
-                do_not_unroll()
-                if not read_first:
-                    read_four_columns(rows, k, j, columns)
-                for i in range(4):
-                    if j + i < k:
-                        term = load(columns, (j + i) * LANES) * b[j + i]
-                        store(logits, (j + i) * LANES, (term * m - partial) * scale - shift)
-                        partial, m = partial + term, m - 1
-                j += 4
-            running += partial
-        store(logits, k * LANES, (0 - running) * scale)
+        running = scan_columns(scan, rows, columns, scale, logits, absent(rows))
     else:
         for j in range(k):
             running += load(columns, j * LANES) * 0
@@ -168,10 +216,14 @@ def backproject_group(scan: Scan, scale: Lanes, columns: Pointer) -> None:
 def project(arguments: Pointer, first: int, last: int, task: int) -> None:
     scan, out = arguments[0]
     buffer, logits = scratch(real(scan.x, 0)), scratch(real(scan.x, 0))
+    plain = scan.classes > scan.width and not (scan.normalize or present(scan.bias))
     for row in range(first, last, LANES):
-        count = min(LANES, last - row)
-        score_group(scan, row, count, buffer, logits)
-        write_group(logits, scan.classes, row, last, buffer, out.values)
+        if plain and fits_before(row, scan.width, last):  # The logits go from registers straight to their rows.
+            rows, to = advance(scan.x, row * scan.width), advance(out.values, row * scan.classes)
+            scan_columns(scan, rows, logits, splat(real(scan.x, scan.gain)), logits, to)
+        else:
+            score_group(scan, row, min(LANES, last - row), buffer, logits)
+            write_group(logits, scan.classes, row, last, buffer, out.values)
 
 
 def backproject(arguments: Pointer, first: int, last: int, task: int) -> None:

@@ -12,19 +12,22 @@ import numpy as np
 from ..contract import SQUARES, SUMS, TOTAL, Scan
 from ..scalars import Carry, Pointer, Real, accumulate, advance, inline, present, real
 from .memory import load, load_masked, prefetch, store, store_masked
+from .running_sums import Windows, empty_windows, slide_backwards, slide_forwards
 from .sizes import LANES, PREFETCH_DISTANCE, TILE
 from .table import TABLE_SIZE, coefficient_table
 from .vector import (
     Lanes,
+    do_not_unroll,
     first_lane,
     lane_numbers,
     lane_sum,
     lanes_below,
     last_lane,
     maximum,
-    prefix_sum,
+    multiply_add,
+    shift_down,
+    shift_up,
     splat,
-    suffix_sum,
     to_float64,
     where,
 )
@@ -95,15 +98,25 @@ def sum_squares(scan: Scan, row: int, begin: int, end: int) -> float:
 
 
 @inline
+def scan_vector(x: Pointer, b: Pointer, j: int, count: int, before: Windows) -> tuple[Lanes, Windows]:
+    """Return the terms x * b of the vector at element j of a tile, where `count` entries remain, and their windows."""
+    terms = load(b, j) * read(x, j, count)
+    twos = multiply_add(load(b, j - 1), read(x, j - 1, count + 1), terms) if j else terms + shift_up(terms, 0)
+    return terms, slide_forwards(before, twos)
+
+
+@inline
 def sum_terms(scan: Scan, row: int, start: int, stop: int, tile: Pointer) -> float:
     """Sum a tile's terms, rounding exactly as `scan_tile` does. If the rows are scores already, sum the entries."""
-    x, b = advance(scan.x, row * scan.width + start), coefficients(scan, start, advance(tile, TILE))
-    total, count, j = real(scan.x, 0), min(stop, scan.width) - start, 0
-    while j < count:
-        terms = read(x, j, count - j)
-        total += last_lane(prefix_sum(terms * load(b, j) if scan.classes > scan.width else terms))
-        j += LANES
-    return total
+    x, count, total = advance(scan.x, row * scan.width + start), min(stop, scan.width) - start, splat(real(scan.x, 0))
+    if scan.classes == scan.width:
+        for j in range(0, count, LANES):
+            total += read(x, j, count - j)
+        return lane_sum(total)
+    b, windows = coefficients(scan, start, advance(tile, TILE)), empty_windows(total)
+    for j in range(0, count, LANES):
+        windows = scan_vector(x, b, j, count - j, windows)[1]
+    return last_lane(windows.sums)
 
 
 @inline
@@ -134,13 +147,6 @@ def record_chunk_total(scan: Scan, item: int, at: WorkItem, carry: Carry) -> Non
 
 
 @inline
-def scan_vector(terms: Lanes, m_plus_1: Lanes, running: Lanes) -> tuple[Lanes, Lanes]:
-    """Return a vector's unscaled logits, and the running sum after it."""
-    sums = prefix_sum(terms)
-    return (m_plus_1 * terms - running) - sums, running + last_lane(sums)
-
-
-@inline
 def scan_tile(scan: Scan, at: WorkItem, start: int, carry: Carry, tile: Pointer) -> tuple[Lanes, float]:
     """Call `scan_into` with a scratch tile as the target, and the space after it for the coefficients."""
     return scan_into(scan, at, start, carry, tile, advance(tile, TILE))
@@ -156,30 +162,32 @@ def scan_into(
     """
     count, x = min(TILE, at.end - start), advance(scan.x, at.row * scan.width + start)
     available, j = min(count, scan.width - start), 0
-    running, peaks = splat(real(scan.x, 0)), splat(real(scan.x, -np.inf))
+    zeros, peaks = splat(real(scan.x, 0)), splat(real(scan.x, -np.inf))
     if scan.classes > scan.width:
         b, m_plus_1 = coefficients(scan, start, buffer), descending(scan, scan.classes - start)
-        shift = real(scan.x, carry[0] + carry[1]) * at.scale
+        shift, windows = real(scan.x, carry[0] + carry[1]) * at.scale, empty_windows(zeros)
         while j + LANES <= available:
+            do_not_unroll()
             prefetch(x, j + PREFETCH_DISTANCE)
             prefetch(target, j + PREFETCH_DISTANCE)
-            z, running = scan_vector(load(b, j) * load(x, j), m_plus_1, running)
-            peaks = store_with_maximum(target, j, z * at.scale - shift, peaks)
+            terms, windows = scan_vector(x, b, j, LANES, windows)
+            peaks = store_with_maximum(target, j, (m_plus_1 * terms - windows.sums) * at.scale - shift, peaks)
             m_plus_1 -= LANES
             j += LANES
         if j < count:
-            z, running = scan_vector(load(b, j) * load_masked(x, j, available - j), m_plus_1, running)
-            peaks = store_with_maximum(target, j, where(lanes_below(count - j), z * at.scale - shift, -np.inf), peaks)
-        total = first_lane(running)
+            terms, windows = scan_vector(x, b, j, available - j, windows)
+            z = (m_plus_1 * terms - windows.sums) * at.scale - shift
+            peaks = store_with_maximum(target, j, where(lanes_below(count - j), z, -np.inf), peaks)
+        total = last_lane(windows.sums)
     else:
         while j < count:
             prefetch(x, j + PREFETCH_DISTANCE)
             z = read(x, j, count - j)
             padded = z * at.scale if j + LANES <= count else where(lanes_below(count - j), z * at.scale, -np.inf)
             peaks = store_with_maximum(target, j, padded, peaks)
-            running += z * 0
+            zeros += z * 0  # They turn into NaN where an entry is not finite.
             j += LANES
-        total = lane_sum(running)
+        total = lane_sum(zeros)
     if present(scan.bias):
         peaks, j = splat(real(scan.x, -np.inf)), 0
         while j < count:
@@ -200,23 +208,27 @@ def backproject_tile(
 ) -> float:
     """Turn `count` entries w of `source` into scale * ((m+1) w_j - (w_j + ... + w_k)) / sqrt(m (m+1)) in `target`.
 
-    The two may be the same memory. `carry` is the sum of the row's later entries. Returns the sum of the tile's own.
+    The two must not overlap. `carry` is the sum of the row's later entries. Returns the sum of the tile's own.
     """
     j, wanted = (count - 1) & -LANES, min(count, scan.classes - 1 - start)
     b, m_plus_1 = coefficients(scan, start, advance(tile, TILE)), descending(scan, scan.classes - start - j)
-    after, running = real(scan.x, carry[0] + carry[1]), splat(real(scan.x, 0))
+    after = real(scan.x, carry[0] + carry[1])
     # The scan runs backwards, so the data needed next is earlier in a long row, but in the following rows otherwise.
     ahead = PREFETCH_DISTANCE if scan.classes <= PREFETCH_DISTANCE else -PREFETCH_DISTANCE
-    while j >= 0:
+    prefetch(source, j + ahead)
+    prefetch(target, j + ahead)
+    w = read(source, j, count - j)
+    windows = slide_backwards(empty_windows(splat(real(scan.x, 0))), w + shift_down(w, 0))
+    write(target, j, ((m_plus_1 * w - after) - windows.sums) * (load(b, j) * scale), wanted - j)
+    while j:
+        do_not_unroll()
+        j, m_plus_1 = j - LANES, m_plus_1 + LANES
         prefetch(source, j + ahead)
         prefetch(target, j + ahead)
-        w = read(source, j, count - j)
-        sums = suffix_sum(w)
-        write(target, j, ((m_plus_1 * w - (running + after)) - sums) * (load(b, j) * scale), wanted - j)
-        running += first_lane(sums)
-        m_plus_1 += LANES
-        j -= LANES
-    return first_lane(running)
+        w = load(source, j)
+        windows = slide_backwards(windows, w + load(source, j + 1))
+        store(target, j, ((m_plus_1 * w - after) - windows.sums) * (load(b, j) * scale))
+    return first_lane(windows.sums)
 
 
 @inline

@@ -8,11 +8,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ..scalars import computed
 from .halves import narrow, widen
 from .sizes import LANES
-from .vector import I32, fence, shuffle
+from .vector import I32, Vector, fence, shuffle
 
 I64 = ir.IntType(64)
 
@@ -29,10 +31,6 @@ def _transpose_squares(builder: Any, vectors: list[Any]) -> list[Any]:
 
 def _select_lanes(builder: Any, a: Any, b: Any, lanes: range) -> Any:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(I32, len(lanes)), list(lanes)))
-
-
-def _address(builder: Any, pointer: Any, offset: Any, kind: Any) -> Any:
-    return builder.bitcast(builder.gep(pointer, [offset]), kind.as_pointer())
 
 
 def _row_starts(builder: Any, first: Any, stride: Any) -> list[Any]:
@@ -52,11 +50,11 @@ def _row_starts(builder: Any, first: Any, stride: Any) -> list[Any]:
 
 
 @intrinsic
-def rows_to_lanes(_: Any, rows: Any, stride: Any, columns: Any) -> Any:
-    """Read four neighbouring entries of each of LANES rows, and store them as four vectors at `columns`."""
-    align = rows.dtype.bitwidth // 8
+def rows_to_lanes(_: Any, rows: Any, stride: Any) -> Any:
+    """Read four neighbouring entries of each of LANES rows, as a tuple of four vectors."""
+    align, columns = rows.dtype.bitwidth // 8, types.UniTuple(Vector(computed(rows)), 4)
 
-    def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
+    def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
         quad, vectors = ir.VectorType(context.get_data_type(rows.dtype), 4), []
         starts = [builder.bitcast(start, quad.as_pointer()) for start in _row_starts(builder, args[0], args[1])]
         for first in range(4):
@@ -65,10 +63,9 @@ def rows_to_lanes(_: Any, rows: Any, stride: Any, columns: Any) -> Any:
                 pairs = zip(parts[::2], parts[1::2], strict=True)
                 parts = [_select_lanes(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
             vectors.append(widen(context, builder, parts[0], rows.dtype))
-        for column, vector in enumerate(_transpose_squares(builder, vectors)):
-            builder.store(vector, _address(builder, args[2], I64(column * LANES), vector.type), align=4)
+        return context.make_tuple(builder, columns, _transpose_squares(builder, vectors))
 
-    return types.void(rows, types.int64, columns), codegen
+    return columns(rows, types.int64), codegen
 
 
 @intrinsic
@@ -77,10 +74,9 @@ def lanes_to_rows(_: Any, columns: Any, rows: Any, stride: Any) -> Any:
     align = rows.dtype.bitwidth // 8
 
     def codegen(context: Any, builder: Any, _: Any, args: Any) -> None:
-        kind = ir.VectorType(context.get_data_type(columns.dtype), LANES)
-        vectors = [builder.load(_address(builder, args[0], I64(c * LANES), kind), align=4, typ=kind) for c in range(4)]
+        vectors = cgutils.unpack_tuple(builder, args[0])
         # Without the fence, LLVM repeats the last shuffles on each 128-bit part.
-        vectors = [fence(builder, vector, columns.dtype) for vector in _transpose_squares(builder, vectors)]
+        vectors = [fence(builder, vector, computed(rows)) for vector in _transpose_squares(builder, vectors)]
         vectors = [narrow(context, builder, vector, rows.dtype) for vector in vectors]
         for row, start in enumerate(_row_starts(builder, args[1], args[2])):
             quad = _select_lanes(builder, vectors[row % 4], vectors[row % 4], range(row // 4 * 4, row // 4 * 4 + 4))

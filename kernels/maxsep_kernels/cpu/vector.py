@@ -122,6 +122,17 @@ def splat(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def fits_one_register(_: Any, value: Any) -> Any:
+    """Whether this Vector is a single register of the processor that the code is compiled for. It is a constant."""
+
+    def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        features = context.codegen().magic_tuple()[2].split(",")
+        return cgutils.bool_t("+avx512f" in features and LANES * value.dtype.bitwidth <= 512)
+
+    return types.boolean(value), codegen
+
+
+@intrinsic
 def lane_numbers(_: Any, like: Any) -> Any:
     """Return 0, 1, 2, ... as a Vector of the type of `like`."""
     return like(like), lambda context, builder, sig, args: ir.Constant(args[0].type, list(range(LANES)))
@@ -193,24 +204,11 @@ def sqrt(_: Any, value: Any) -> Any:
     return value(value), lambda context, builder, sig, args: call(builder, name, args[0].type, *args)
 
 
-def _running_sum(mirrored: bool) -> Any:
-    """Build a running sum over the lanes, from the last lane down if `mirrored`.
-
-    The first two steps shift within groups of four lanes, which is cheap everywhere. Each later step adds the last lane
-    of a group to the whole next group.
-    """
-    steps = [[i - d if i % 4 >= d else LANES for i in range(LANES)] for d in (1, 2)]
-    steps += [[i // d * d - 1 if i & d else LANES for i in range(LANES)] for d in (4, 8) if d < LANES]
-    if mirrored:
-        steps = [[LANES - 1 - i if i < LANES else i for i in reversed(step)] for step in steps]
-
-    def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        total = args[0]
-        for step in steps:
-            total = builder.fadd(total, shuffle(builder, total, step), flags=FLAGS)
-        return total
-
-    return intrinsic(lambda _, value: (value(value), codegen))
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return a * b + c. Written with operators, LLVM would be free to fuse a product in c instead."""
+    name = f"llvm.fmuladd.v{LANES}f{a.dtype.bitwidth}"
+    return a(a, a, a), lambda context, builder, sig, args: call(builder, name, args[0].type, *args)
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:
@@ -230,19 +228,25 @@ def _lane(number: int) -> Any:
     return intrinsic(lambda _, value: (value.dtype(value), codegen))
 
 
-prefix_sum, suffix_sum = _running_sum(mirrored=False), _running_sum(mirrored=True)  # Both include the lane itself.
 lane_sum, lane_max = _reduction(ir.IRBuilder.fadd), _reduction(_larger)
 first_lane, last_lane = _lane(0), _lane(LANES - 1)
 
 
-@intrinsic
-def shift_up(_: Any, value: Any, fill: Any) -> Any:
-    """Move each lane up by one, and put `fill` in lane 0."""
+def shift(distance: int) -> Any:
+    """Build a function that moves each lane up by `distance`, or down if that is negative.
 
-    def codegen(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return shuffle(builder, args[0], [LANES, *range(LANES - 1)], broadcast(context, builder, args[1], fill, value))
+    Its second argument fills the lanes that fall free. That is a number, or the neighbouring Vector on their side.
+    """
+    lanes = [(i - distance) % (2 * LANES) for i in range(LANES)]
 
-    return value(value, fill), codegen
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, fill = signature.args
+        return shuffle(builder, args[0], lanes, broadcast(context, builder, args[1], fill, vector))
+
+    return intrinsic(lambda _, value, fill: (value(value, fill), codegen))
+
+
+shift_up, shift_down = shift(1), shift(-1)
 
 
 @intrinsic
