@@ -1,5 +1,6 @@
 """Scoring against the simplex on the CPU, beside a copy of the input and the dense product."""
 
+import platform
 import subprocess
 import sys
 import timeit
@@ -12,9 +13,10 @@ import torch
 import maxsep_gpu as ms
 from maxsep_gpu._backends.adapters import NUMPY_KERNELS
 from maxsep_kernels.cpu import threads
+from maxsep_kernels.launch import Launcher
 from tests import reference
 
-from .timing import machine, options, race, scratch_bytes, table
+from .timing import AVX2, has_feature, in_new_process, machine, options, race, scratch_bytes, table
 
 OPERATIONS: dict[str, Callable[[np.ndarray], object]] = {
     "project": ms.project,
@@ -24,6 +26,14 @@ OPERATIONS: dict[str, Callable[[np.ndarray], object]] = {
     "logsumexp": ms.logsumexp,
 }
 HUGE_PAGE, ADDRESSES = 2**21, 8
+CACHED = 100_000  # elements: the input and the result then fit in a second-level cache of 1 MB
+WRITERS = ["np.copyto", "project(x, out=)", "backproject(x, out=)"]
+COPY_TABLES = {
+    "Time over that of `x.copy()`, with one thread on both sides. Both allocate their result.": ["copy", *OPERATIONS],
+    "The same with two threads on both sides.": ["copy", *OPERATIONS],
+    "Time over that of `np.copyto`, into an array that exists, with one thread on both sides.": WRITERS,
+    f"Nanoseconds an element, for {CACHED:,} in the cache, where arithmetic is the limit; one thread.": WRITERS,
+}
 START_UP = """
 import time
 start = time.perf_counter()
@@ -74,21 +84,68 @@ def race_at_several_addresses(runs: dict[Hashable, Callable[[], object]]) -> dic
     return {name: min(times[name] for times in races) for name in runs}
 
 
-def against_a_copy(elements: int) -> str:
-    """Tabulate each operation's time over that of a copy with as many threads."""
-    rows: dict[int, list[list[str]]] = {1: [], 2: []}
+def with_allocation(x: np.ndarray) -> list[list[str]]:
+    """A row for one thread and one for two: a copy's time, and each operation's over that."""
+    runs = {("copy", 1): x.copy, ("copy", 2): partial(copy_on_two_threads, x)}
+    runs |= {(name, n): partial(with_threads, n, f, x) for name, f in OPERATIONS.items() for n in (1, 2)}
+    t = race_at_several_addresses(runs)
+    return [
+        [f"{t['copy', n] * 1e3:.1f} ms", *(f"{t[name, n] / t['copy', n]:.2f}" for name in OPERATIONS)] for n in (1, 2)
+    ]
+
+
+def race_into_ready_arrays(x: np.ndarray, project: Callable, backproject: Callable) -> list[float]:
+    """The seconds of `np.copyto` and of the two functions, on one thread. None of them allocates its result."""
+    outs = [np.empty((len(x), x.shape[1] + extra), x.dtype) for extra in (0, 1, -1)]
+    functions = (lambda x, out: np.copyto(out, x), project, backproject)
+    times = race({i: partial(with_threads, 1, partial(f, out=outs[i]), x) for i, f in enumerate(functions)})
+    np.testing.assert_allclose(outs[1][-1], ms.project(x[-1]), atol=1e-5)
+    np.testing.assert_allclose(outs[2][-1], ms.backproject(x[-1]), atol=1e-5)
+    return list(times.values())
+
+
+def without_allocation(x: np.ndarray) -> list[str]:
+    copy, *ours = race_into_ready_arrays(x, ms.project, ms.backproject)
+    return [f"{copy * 1e3:.1f} ms", *(f"{seconds / copy:.2f}" for seconds in ours)]
+
+
+def in_the_cache(x: np.ndarray) -> list[str]:
+    """This calls the launcher, since the public functions' checks would take as long as the work."""
+    launcher = Launcher(NUMPY_KERNELS.memory, NUMPY_KERNELS.processor, "float32")
+    return [
+        f"{seconds / x.size * 1e9:.2f}" for seconds in race_into_ready_arrays(x, launcher.project, launcher.backproject)
+    ]
+
+
+def rows_against_a_copy(elements: int) -> list[list[list[str]]]:
+    """The rows of each of COPY_TABLES, with the instructions that this process compiles for."""
+    tables: list[list[list[str]]] = [[] for _ in COPY_TABLES]
     for k in (9, 99, 999, 9_999, 10**6):
         check(x := random_rows(elements, k))
-        runs = {("copy", 1): x.copy, ("copy", 2): partial(copy_on_two_threads, x)}
-        runs |= {(name, n): partial(with_threads, n, f, x) for name, f in OPERATIONS.items() for n in rows}
-        times = race_at_several_addresses(runs)
-        for n, lines in rows.items():
-            ratios = [f"{times[name, n] / times['copy', n]:.2f}" for name in OPERATIONS]
-            lines.append([f"{k:,}", f"{times['copy', n] * 1e3:.1f} ms", *ratios])
+        rows = [*with_allocation(x), without_allocation(x)]
+        if k < CACHED:
+            rows.append(in_the_cache(random_rows(CACHED, k)))
+        for lines, row in zip(tables, rows, strict=False):
+            lines.append([f"{k:,}", *row])
+    return tables
+
+
+def instruction_sets() -> dict[str, dict[str, str]]:
+    """The processor's own, and AVX2 if it has more: each with the environment that makes Numba compile for it."""
+    if has_feature("avx512f"):
+        return {"AVX-512": {}, "AVX2": AVX2}
+    return {"AVX2" if has_feature("avx2") else platform.machine(): {}}
+
+
+def against_a_copy(elements: int) -> str:
+    measured = {
+        name: in_new_process("scoring", f"rows_against_a_copy({elements})", environment)
+        for name, environment in instruction_sets().items()
+    }
     return "\n".join(
-        f"Time over that of a copy of the input, with {name} on both sides.\n\n"
-        + table(["k", "copy", *OPERATIONS], rows[n])
-        for n, name in ((1, "one thread"), (2, "two threads"))
+        f"{title}\n\n"
+        + table(["instructions", "k", *header], [[name, *row] for name in measured for row in measured[name][i]])
+        for i, (title, header) in enumerate(COPY_TABLES.items())
     )
 
 
@@ -127,9 +184,9 @@ def fixed_costs(elements: int, k: int) -> str:
 def main() -> None:
     quick = options(__doc__).quick
     elements = 100_000 if quick else 20_000_000
-    print(f"{machine('numpy', 'numba', 'torch')}. float32, {elements:,} elements, allocation included.\n")
+    print(f"{machine('numpy', 'numba', 'torch')}. float32, {elements:,} elements unless stated.\n")
     print(against_a_copy(elements))
-    print(f"Speed-up over the dense product, with {threads.count()} threads on both sides.\n")
+    print(f"Speed-up over the dense product, with {threads.count()} threads on both sides and allocation included.\n")
     print(against_the_dense_product(elements, (9, 99) if quick else (9, 99, 999, 9_999)))
     print(fixed_costs(elements, 99 if quick else 4_999))
 

@@ -10,6 +10,7 @@ import torch
 from matplotlib.figure import Figure
 
 import maxsep_gpu as ms
+from maxsep_kernels.cpu import threads
 
 from .scoring import OPERATIONS, random_rows
 from .timing import machine, options, race, table
@@ -65,6 +66,8 @@ def main() -> None:
     quick = options(__doc__).quick
     elements, times = 20_000 if quick else 20_000_000, {}
     print(f"{machine('numpy', 'numba', 'torch')}. Time over a copy's; {elements:,} float32 elements unless stated.\n")
+    print(f"Our operations may use {threads.count()} threads, and take one for an input that is small.", end=" ")
+    print(f"NumPy's copy uses one, and torch's up to {torch.get_num_threads()}.\n")
     for k in SIZES[:: 9 if quick else 1]:
         times[k] = measure(x := random_rows(elements, k), x.copy)
         if k <= DENSE_LIMIT:

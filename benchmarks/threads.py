@@ -1,16 +1,12 @@
 """Our threads beside those of NumPy's BLAS, which keep spinning after a matrix product: what each setting does."""
 
-import json
-import os
-import subprocess
-import sys
 from functools import partial
 
 import numpy as np
 
 import maxsep_gpu as ms
 
-from .timing import machine, options, race, table
+from .timing import in_new_process, machine, options, race, table
 
 SETTINGS = [{}, {"OPENBLAS_THREAD_TIMEOUT": "4"}, {"NUMBA_NUM_THREADS": "1"}, {"OPENBLAS_NUM_THREADS": "1"}]
 ROUNDS = 3  # the settings take turns, so that a slow spell of the machine falls on all of them
@@ -29,15 +25,9 @@ def measure(rows: int) -> dict[str, float]:
     return race(runs, rounds=2, rest=0.1)
 
 
-def in_new_process(setting: dict[str, str], rows: int) -> dict[str, float]:
-    """The libraries read these variables when they load."""
-    code = f"import json, benchmarks.threads as b; print(json.dumps(b.measure({rows})))"
-    return json.loads(subprocess.check_output([sys.executable, "-c", code], env=os.environ | setting))
-
-
 def main() -> None:
     rows, rounds, settings = (10, 1, SETTINGS[:1]) if options(__doc__).quick else (10_000, ROUNDS, SETTINGS)
-    results = [[in_new_process(setting, rows) for setting in settings] for _ in range(rounds)]
+    results = [[in_new_process("threads", f"measure({rows})", setting) for setting in settings] for _ in range(rounds)]
     names, lines = list(results[0][0]), []
     for setting, turns in zip(settings, zip(*results, strict=True), strict=True):
         spelt = " ".join(f"{name}={value}" for name, value in setting.items()) or "none"

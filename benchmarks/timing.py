@@ -2,13 +2,16 @@
 
 import argparse
 import importlib.metadata
+import json
+import os
 import platform
+import subprocess
 import sys
 import time
 import tracemalloc
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Name = TypeVar("Name")
 
@@ -69,6 +72,14 @@ def scratch_bytes(run: Callable[[], object]) -> int:
     kept, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     return peak - kept
+
+
+def in_new_process(benchmark: str, call: str, environment: Mapping[str, str]) -> Any:
+    """The result of a call of a benchmark's function, under variables that libraries read only when they load."""
+    code = f"import json, benchmarks.{benchmark} as b; print(json.dumps(b.{call}))"
+    return json.loads(
+        subprocess.check_output([sys.executable, "-c", code, *sys.argv[1:]], env={**os.environ, **environment})
+    )
 
 
 def options(description: str | None, devices: bool = False) -> argparse.Namespace:
