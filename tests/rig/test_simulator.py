@@ -79,6 +79,12 @@ def test_a_device_can_be_full(simulator, cupy):
     assert cupy.zeros(1).tolist() == [0]
 
 
+@pytest.mark.parametrize("size", [40, 1500])  # CuPy counts the second in several blocks
+def test_indexing_by_a_mask_equals_numpys(cupy, size):
+    values = np.random.default_rng(0).standard_normal(size)
+    np.testing.assert_array_equal(cupy.asarray(values)[cupy.asarray(values > 0)].get(), values[values > 0])
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_linear_algebra_equals_scipys(cupy, dtype):
     """On a real GPU too, which shows that the simulator reads the libraries' arguments as they do."""

@@ -32,6 +32,9 @@ template <class T> T __shfl_sync(unsigned, T value, int source, int = 32) {
     grid_syncwarp();
     return value;
 }
+template <class T> T __shfl_xor_sync(unsigned mask, T value, int flipped, int = 32) {
+    return __shfl_sync(mask, value, threadIdx.x ^ flipped);
+}
 inline unsigned __ballot_sync(unsigned mask, int vote) {
     unsigned votes = 0;
     for (int source = 0; source < 32; source++) votes |= unsigned(__shfl_sync(mask, vote != 0, source)) << source;
