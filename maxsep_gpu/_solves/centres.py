@@ -17,6 +17,7 @@ from .neighbours import nearest
 from .statistics import add_by_class
 
 ROWS_A_CENTRE = 28  # on average; with 4 a centre, a model of well separated clusters loses half its accuracy
+HELD_OUT = ((10, SAMPLE), (5, 400), (2, 40))  # one row in ten; in five up to 400 rows; in two up to 40
 STEPS = 8  # of Lloyd's algorithm
 
 
@@ -35,7 +36,7 @@ def choose_landmarks(
     """
     strata, counts, sizes = _strata(rows)
     total, is_eligible = int(counts.sum()), lambda span: eligible[span] & (strata[span] >= 0)
-    most = min(SAMPLE, max(total // 5, min(total // 2, 40)))
+    most = max(min(total // part, limit) for part, limit in HELD_OUT)
     chance = (2 * most + 20) / max(sum(np.count_nonzero(is_eligible(span)) for span in batches(len(rows))), 1)
     candidates = rng.permutation(draw(len(rows), lambda span: chance * is_eligible(span), rng))[:most]
     chances = ROWS_A_CENTRE * _share_out(count, sizes, counts) / np.maximum(counts * (1 - most / total), 1)
