@@ -96,7 +96,7 @@ def _picks(X: Array, sample: np.ndarray, labelled: np.ndarray, n: int, progress:
     progress.stage(f"picking {n:,} rows", n)
     batch = GPU_BATCH if on_gpu(rows) else BATCH
     while gains.max() >= 0:
-        order, best = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains >= 0)], -1.0
+        order, best = np.argsort(-gains)[: np.count_nonzero(gains >= 0)], -1.0
         for first in range(0, order.size, batch):
             if gains[order[first]] < best:
                 break

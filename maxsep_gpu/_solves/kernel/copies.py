@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..._core.arrays import Array, cast, join, to_numpy
+from ..._core.arrays import Array, cast, join, namespace, to_numpy
 from ..._core.rows import spans, take_rows, to_device_of
 from ..neighbours import nearest
 
@@ -65,9 +65,10 @@ class CopyFinder:
         """The same, with near copies in one group too."""
         groups = self.group_equal(sketches)
         distinct = take_rows(sketches, np.unique(groups, return_index=True)[1])
-        neighbours, distances, reach = self.reach(distinct, distinct)
-        own = np.arange(len(reach))
-        leaders = np.where(distances <= reach[:, None], neighbours, own[:, None]).min(axis=1)
+        leaders, close = np.arange(distinct.shape[0]), np.flatnonzero(self._has_neighbour(distinct))
+        if close.size:
+            neighbours, distances, reach = self.reach(take_rows(distinct, close), distinct)
+            leaders[close] = np.where(distances <= reach[:, None], neighbours, close[:, None]).min(axis=1)
         return np.unique(leaders[leaders], return_inverse=True)[1][groups]
 
     def reach(self, queries: Array, sketches: Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -77,6 +78,18 @@ class CopyFinder:
         is_last = (JUMP * distances[:, :-1] < distances[:, 1:]) & (distances[:, :-1] <= self.noise)
         last = np.max(distances[:, :-1] * is_last, axis=1, initial=0)
         return neighbours, distances, np.maximum(math.sqrt(JUMP) * last, self.rounding)  # halfway through the jump
+
+    def _has_neighbour(self, sketches: Array) -> np.ndarray:
+        """Whether another row is close enough to be a near copy. Each pair is compared once, and none is ranked."""
+        xp, n, limit = namespace(sketches), sketches.shape[0], max(self.noise, self.rounding)
+        terms = xp.sum(sketches * sketches, axis=1, keepdims=True) / -2 + limit / 4
+        ones, counts = xp.ones_like(terms), np.zeros(n, int)
+        left, right = join([sketches, terms, ones], axis=1), join([sketches, ones, terms], axis=1)
+        for span in spans(n, n, sketches):
+            close, height = left[span, :] @ right[span.start :, :].T >= 0, span.stop - span.start
+            counts[span] += to_numpy(close[:, :height]).sum(axis=1) + to_numpy(xp.any(close[:, height:], axis=1))
+            counts[span.stop :] += to_numpy(xp.any(close[:, height:], axis=0))
+        return counts > 1  # each row has found itself
 
 
 @dataclass(frozen=True)
