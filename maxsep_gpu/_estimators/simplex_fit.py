@@ -29,6 +29,7 @@ DEFAULT_RIDGE, RIDGES = 0.05, (0.05, 0.2, 0.8, 3.2)
 POOL_RIDGE = 1.0  # of an unlabelled row
 POOL_ROWS = 16_384  # unlabelled rows fill a fit up to this many rows, or to the landmarks
 FAIR_SAMPLE = 200  # fewer unlabelled rows are too coarse a reference for familiarity
+POOL_SAMPLE = 4_000  # rows left out as that reference: more than usual, since no link is fitted to them
 
 
 class Settings(NamedTuple):
@@ -103,7 +104,7 @@ def _model_of(examples: Examples, settings: Settings, progress: Progress) -> tup
     shares = _soft_labels(regression, model.scaled(model.labelled.factors(balanced)), examples, weights)
     with np.errstate(divide="ignore"):
         rows = Rows(rows.X, shares * rows.targets.value, np.where(pool, POOL_RIDGE, ridge) / weights)
-    solution = regression.solve(signatures.times(ridge), rows, pool if pool.sum() >= FAIR_SAMPLE else None)
+    solution = regression.solve(signatures.times(ridge), rows, pool if pool.sum() >= FAIR_SAMPLE else None, POOL_SAMPLE)
     pooled = Evidence((weights @ shares + 1) * (sizes > 0), solution.left_out)
     model = replace(_as_model(regression, solution, ridge, balanced, model.labelled), pooled=pooled)
     return model.calibrated(), np.where(pool, shares.argmax(axis=1), examples.y)

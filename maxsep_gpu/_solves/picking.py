@@ -9,7 +9,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from sklearn.utils import check_random_state
 
-from .._core.arrays import Array, cast, is_dask, namespace, on_gpu, to_numpy
+from .._backends.cover import gains_of
+from .._core.arrays import Array, cast, is_dask, namespace, on_gpu
 from .._core.checks import integer
 from .._core.dask_blocks import require_known_height
 from .._core.progress import Progress
@@ -20,7 +21,7 @@ from .kernel.kernels import Gaussian, Points, full_precision
 from .neighbours import directions
 
 MOST_ROWS = 16_384  # their kernel matrix takes 1.1 GB
-BATCH, GPU_BATCH = 8, 256  # gains that are brought up to date at once: within a CPU's cache, or worth a wait for a GPU
+BATCH, GPU_BATCH = 16, 256  # gains that are first brought up to date for a pick; each further batch is twice as large
 
 
 def representatives(
@@ -94,27 +95,15 @@ def _picks(X: Array, sample: np.ndarray, labelled: np.ndarray, n: int, progress:
         gains[np.concat(tree.query_ball_point(finder.tree_points(finder.sketch(others)), 1)).astype(int)] = -1
 
     progress.stage(f"picking {n:,} rows", n)
-    batch = GPU_BATCH if on_gpu(rows) else BATCH
     while gains.max() >= 0:
-        order, best = np.argsort(-gains)[: np.count_nonzero(gains >= 0)], -1.0
-        for first in range(0, order.size, batch):
-            if gains[order[first]] < best:
-                break
-            stale = order[first : first + batch]
-            gains[stale] = _gains(take_rows(similarities, stale), cover)
-            best = max(best, gains[stale].max())
+        stale, best, count = np.flatnonzero(gains >= 0), -1.0, GPU_BATCH if on_gpu(rows) else BATCH
+        while stale.size:
+            order = np.argpartition(-gains[stale], min(count, stale.size) - 1)
+            fresh, stale, count = stale[order[:count]], stale[order[count:]], 2 * count
+            gains[fresh] = gains_of(similarities, fresh, cover)
+            best = max(best, gains[fresh].max())
+            stale = stale[gains[stale] >= best]
         yield (pick := int(gains.argmax()))
         cover = xp.maximum(cover, similarities[pick, :])
         gains[tree.query_ball_point(tree.data[pick], 1)] = -1
         progress.advance(1)
-
-
-def _gains(similarities: Array, cover: Array) -> np.ndarray:
-    """How much each of these rows would add to the cover. The similarities are overwritten."""
-    xp = namespace(cover)
-    if isinstance(cover, np.ndarray):
-        excess = np.maximum(similarities, cover, out=similarities)
-    else:
-        excess = xp.maximum(similarities, cover)
-    excess -= cover
-    return to_numpy(xp.sum(excess, axis=1))

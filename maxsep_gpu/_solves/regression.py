@@ -40,10 +40,12 @@ class Regression:
     seed: int
     progress: Progress
 
-    def solve(self, anchors: Rows, rows: Rows, eligible: np.ndarray | None = None) -> Solution:
-        """The solution, with a sample of the rows left out, or of the `eligible` ones."""
+    def solve(self, anchors: Rows, rows: Rows, eligible: np.ndarray | None = None, sample: int = SAMPLE) -> Solution:
+        """The solution, with some of the rows left out, or of the `eligible` ones: in an exact solve, `sample`."""
         eligible = np.broadcast_to(True, len(rows)) if eligible is None else eligible
-        return (self._exact if self._is_exact(rows) else self._compact)(anchors, rows, eligible)
+        if self._is_exact(rows):
+            return self._exact(anchors, rows, eligible, sample)
+        return self._compact(anchors, rows, eligible)
 
     def best_factor(
         self, anchors: Rows, rows: Rows, factors: Sequence[float], loss: Callable[[LeftOut], float]
@@ -57,7 +59,7 @@ class Regression:
         rows = rows.merged(self.finder.group_equal(self.finder.sketch(rows.X)))
         anchors = anchors.take(rng.permutation(len(anchors))[: MOST_TUNING_ROWS // 2])
         rows = anchors + rows.take(rng.permutation(len(rows))[: MOST_TUNING_ROWS - len(anchors)])
-        groups, left_out = self._choose_groups(rows, np.arange(len(rows)) >= len(anchors))
+        groups, left_out = self._choose_groups(rows, np.arange(len(rows)) >= len(anchors), SAMPLE)
         if left_out.size < FEWEST_TUNING_ROWS:
             return None
         self.progress.stage(f"trying {len(factors)} ridges on {len(rows):,} rows")
@@ -90,11 +92,11 @@ class Regression:
     def _is_exact(self, rows: Rows) -> bool:
         return int(np.isfinite(rows.ridges).sum()) <= self.landmarks
 
-    def _exact(self, anchors: Rows, rows: Rows, eligible: np.ndarray) -> Solution:
+    def _exact(self, anchors: Rows, rows: Rows, eligible: np.ndarray, sample: int) -> Solution:
         kept = np.flatnonzero(np.isfinite(rows.ridges))
         is_whole = kept.size == len(rows) and not is_dask(rows.X) and rows.X.dtype == self.kernel.centre.dtype
         rows, sources = anchors + (rows if is_whole else rows.take(kept)), np.append(np.full(len(anchors), -1), kept)
-        groups, left_out = self._choose_groups(rows, np.append(eligible, False)[sources])
+        groups, left_out = self._choose_groups(rows, np.append(eligible, False)[sources], sample)
         ((coefficients, found),) = exact.solve(self.kernel, rows, groups, left_out, self.progress)
         points, leaders = self.kernel.prepare(rows.X), np.unique(groups, return_index=True)[1]
         is_distinct = np.isin(np.arange(len(rows)), leaders)
@@ -123,13 +125,13 @@ class Regression:
         nearness = self._nearness(held, points, is_distinct, skip=0)
         return Solution(points, coefficients, None, is_distinct, replace(found, nearness=nearness))
 
-    def _choose_groups(self, rows: Rows, eligible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _choose_groups(self, rows: Rows, eligible: np.ndarray, sample: int) -> tuple[np.ndarray, np.ndarray]:
         """Each row's group of copies, and the groups to leave out. None of those is alone in having some target."""
         groups = self.finder.group(self.finder.sketch(rows.X))
         members = csr_array((np.ones(groups.size), (groups, np.arange(groups.size))))
         has = members @ rows.targets[:] != 0
         usable = np.flatnonzero((members @ eligible > 0) & (has @ (has.sum(axis=0) == 1) == 0))
-        return groups, np.random.default_rng(self.seed).permutation(usable)[:SAMPLE]
+        return groups, np.random.default_rng(self.seed).permutation(usable)[:sample]
 
     def _nearness(self, queries: Points, points: Points, is_distinct: np.ndarray, skip: int) -> np.ndarray:
         neighbours = Neighbours.among(is_distinct, points.vectors)

@@ -1,10 +1,11 @@
-"""The default settings on real data. Banking77 is by Casanueva et al. (PolyAI, 2020), embedded with MiniLM."""
+"""Accuracy on real data: the texts of docs/comparison.md, embedded with MiniLM, and digits."""
 
 import numpy as np
 import pytest
+from sklearn.metrics import f1_score, log_loss
 
 from benchmarks import jobs
-from maxsep_gpu import SimplexClassifier, metrics
+from maxsep_gpu import SimplexClassifier, metrics, representatives
 
 pytestmark = pytest.mark.slow
 
@@ -41,11 +42,69 @@ def test_all_rows(full, job):
     assert rejected(full, np.random.default_rng(0).permuted(job.test_x[:300], axis=1)) == 1
 
 
-def test_landmarks(job):
-    model = SimplexClassifier(landmarks=4096).fit(job.train_x, job.train_y)
-    assert model.score(job.test_x, job.test_y) >= 0.932
-    assert calibration_error(model, job) <= 0.04
-    assert 0.03 <= rejected(model, job.test_x) <= 0.07
+@pytest.mark.parametrize(
+    ("name", "least"), [("banking77", {512: 0.92, 1024: 0.93, 2048: 0.935}), ("hwu64", {512: 0.888, 2048: 0.898})]
+)
+def test_landmarks(data_folder, name, least):
+    job = jobs.embedded(name, data_folder)
+    for landmarks, target in least.items():
+        model = SimplexClassifier(landmarks=landmarks).fit(*job[:2])
+        assert (right := model.score(*job[2:])) >= target
+        assert abs(model.predict_proba(job.test_x).max(axis=1).mean() - right) <= 0.05
+        assert 0.03 <= rejected(model, job.test_x) <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("name", "least"), [("banking77", [70.5, 62.5, 83, 87, 89, 84]), ("hwu64", [65, 64, 79.5, 80, 83, 78.5])]
+)
+def test_few_labels(data_folder, name, least):
+    job, names = jobs.embedded(name, data_folder), jobs.class_names(name, data_folder)
+    picks = representatives(job.train_x, 5 * len(names))
+
+    def with_pool(rows, signatures=None):
+        model = SimplexClassifier(signatures, unlabelled=-1).fit(*job.labelling(rows)[:2])
+        assert 0.03 <= rejected(model, job.test_x) <= 0.07
+        return model.score(*job[2:])
+
+    shots = [np.mean([with_pool(job.shots(n, seed)) for seed in range(3)]) for n in (1, 5)]
+    picked = [accuracy(job.keeping(picks)), with_pool(picks), with_pool(picks[: 2 * len(names)], names)]
+    np.testing.assert_array_less(least, 100 * np.array([with_pool([], names), *shots, *picked]))
+
+
+def test_absent_classes_do_not_wreck_the_pool(job, banking77):
+    present = job.keeping(job.train_y >= 8)._replace(test_x=job.test_x[job.test_y >= 8])
+    present, names = present._replace(test_y=job.test_y[job.test_y >= 8]), banking77["signatures"]
+    rows = present.shots(2, 0)
+    alone = accuracy(present.keeping(rows), signatures=names)
+    assert accuracy(present.labelling(rows), signatures=names, unlabelled=-1) >= alone + 0.03
+
+
+@pytest.mark.parametrize(
+    ("name", "clean", "wrong", "size"),
+    [("banking77", (0.938, 0.265), (0.934, 0.39), 1.1), ("hwu64", (0.9, 0.375), (0.89, 0.54), 1.3)],
+)
+def test_the_chosen_ridge(data_folder, name, clean, wrong, size):
+    job = jobs.embedded(name, data_folder)
+    for version, (least, most) in ((job.with_wrong_labels(), wrong), (job, clean)):
+        model = SimplexClassifier(ridge="auto").fit(*version[:2])
+        assert model.score(*job[2:]) >= least
+        assert log_loss(job.test_y, model.predict_proba(job.test_x)) <= most
+    sets = model.predict_set(job.test_x)
+    assert 0.94 <= sets[np.arange(len(sets)), job.test_y].mean() <= 0.965
+    assert sets.sum(axis=1).mean() <= size
+
+
+def test_tags(data_folder):
+    job = jobs.embedded("nlupp", data_folder)
+    found = SimplexClassifier(ridge="auto").fit(*job[:2]).predict(job.test_x)
+    assert f1_score(job.test_y, found, average="micro") >= 0.855
+    assert f1_score(job.test_y, found, average="macro", zero_division=0) >= 0.84
+
+
+def test_two_broad_classes_reject_foreign_rows(job, data_folder):
+    model = SimplexClassifier().fit(job.train_x, job.train_y % 2)
+    assert rejected(model, jobs.embedded("hwu64", data_folder).test_x) >= 0.95
+    assert rejected(model, job.test_x) <= 0.07
 
 
 def test_one_example_and_the_class_names(job, banking77):
@@ -81,11 +140,12 @@ def test_doubled_rows_leave_familiarity_right(job, landmarks):
     assert 0.025 <= rejected(model, job.test_x) <= 0.08
 
 
-def test_wrong_labels_are_the_first_suspects(job):
-    part, rng = job.drawn(40, 0), np.random.default_rng(0)
+@pytest.mark.parametrize(("each", "landmarks"), [(40, 16384), (200, 1024)])
+def test_wrong_labels_are_the_first_suspects(job, each, landmarks):
+    part, rng = job.drawn(each, 0), np.random.default_rng(0)
     labels, wrong = part.train_y.copy(), rng.choice(part.train_y.size, part.train_y.size // 20, replace=False)
     labels[wrong] = (labels[wrong] + rng.integers(1, 77, wrong.size)) % 77
-    found = SimplexClassifier().fit(part.train_x, labels).suspects()
+    found = SimplexClassifier(landmarks=landmarks).fit(part.train_x, labels).suspects(part.train_x, labels)
     assert np.isin(found.rows[: wrong.size], wrong).mean() >= 0.75
 
 

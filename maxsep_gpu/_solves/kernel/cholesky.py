@@ -18,6 +18,7 @@ Block: TypeAlias = Callable[[slice, slice], Array]  # the entries of a matrix in
 
 BAND = 512  # rows filled at once: enough for an efficient product, and few entries below the diagonal are computed
 GPU_BAND = 2048  # a GPU needs a larger product to fill its multiprocessors
+SYRK_OPERATIONS = 2**36  # about half a second
 MOST_CUPY_ROWS = 46_340  # CuPy binds only cuSOLVER's 32-bit potrf, whose sizes can overflow past 2^31 entries
 
 
@@ -46,8 +47,11 @@ def add_blocks(matrix: Array, block: Block) -> Array:
 
 
 def add_gram(matrix: Array, rows: Array) -> Array:
-    """matrix + rows' rows, for a result of `symmetric_matrix`, which is overwritten."""
-    if isinstance(matrix, np.ndarray):
+    """matrix + rows' rows, for a result of `symmetric_matrix`, which is overwritten.
+
+    SciPy's syrk has threads of its own, which would fight NumPy's for the cores, so it pays only for a long product.
+    """
+    if isinstance(matrix, np.ndarray) and rows.size * rows.shape[1] > SYRK_OPERATIONS:
         syrk = scipy.linalg.get_blas_funcs("syrk", (matrix,))
         return syrk(1.0, rows.T, beta=1.0, c=matrix.T, lower=1, overwrite_c=1).T
     return add_blocks(matrix, lambda left, right: rows[:, left].T @ rows[:, right])

@@ -26,6 +26,7 @@ from .kernels import Kernel, Points
 from .leave_one_out import LeftOut
 
 LEAST_ROWS = 2_048  # each chunk's product is added to all of A, which is cheap only beside a product this deep
+MOST_ENTRIES = 2**25  # a chunk is deeper still, twice the landmarks, while it has at most this many
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ def _add_rows(
         zeros((m, m)), zeros((width, m)), zeros((groups, m)), csr_array((groups, width)), np.zeros(groups)
     )
     gram, moments, group_rows, group_targets, group_weights = vars(sums).values()
-    for chunk in rows.chunks(max(like.shape), LEAST_ROWS) if len(rows) else ():
+    height = max(LEAST_ROWS, min(2 * m, MOST_ENTRIES // m))
+    for chunk in rows.chunks(max(like.shape), height) if len(rows) else ():
         roots = chunk.ridges**-0.5
         features = kernel.block(kernel.prepare(chunk.X), landmarks) * to_device_of(roots[:, None], like)
         gram = add_gram(gram, features)
