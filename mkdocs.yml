@@ -22,8 +22,15 @@ validation:
 nav:
   - README.md
   - docs/tutorial.md
-  - Guides:
+  - The classifier:
       - docs/classifier.md
+      - docs/few-labels.md
+      - docs/trust.md
+      - docs/large-models.md
+      - docs/shipping.md
+      - docs/comparison.md
+  - Guides:
+      - docs/inputs.md
       - docs/zero-shot.md
       - docs/command-line.md
       - docs/model-format.md

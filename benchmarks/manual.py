@@ -1,7 +1,6 @@
 """The benchmarks whose tables stand in the manual: they need real data, and write between two markers on a page."""
 
 import argparse
-import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
@@ -32,5 +31,6 @@ def percent(share: float) -> str:
 
 
 def _replace(page: Path, name: str, text: str) -> None:
-    before, _, after = re.split(rf"(?s)(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)", page.read_text("utf-8"))
-    page.write_text(f"{before}\n{text}\n{after}", "utf-8")
+    start, end = f"<!-- {name} -->\n", "<!-- end -->"
+    before, rest = page.read_text("utf-8").split(start)
+    page.write_text(f"{before}{start}\n{text}\n{rest[rest.index(end) :]}", "utf-8")

@@ -5,7 +5,7 @@ Four kinds of support request have examples, and two have only a description. Th
 
 from sentence_transformers import SentenceTransformer
 
-from maxsep_gpu import ESZSL
+from maxsep_gpu import SimplexClassifier
 
 DESCRIPTIONS = {
     "delivery": "where my parcel is and when it will arrive",
@@ -34,8 +34,7 @@ def main() -> None:
     signatures = dict(zip(DESCRIPTIONS, encode(list(DESCRIPTIONS.values())), strict=True))
     texts, labels = zip(*((text, label) for label in EXAMPLES for text in EXAMPLES[label]), strict=True)
 
-    # Descriptions and texts share one space, so the fit only has to correct the identity map.
-    model = ESZSL(signatures, prior="identity").fit(encode(list(texts)), labels)
+    model = SimplexClassifier(signatures).fit(encode(list(texts)), labels)
     for request, label in zip(REQUESTS, model.predict(encode(REQUESTS)), strict=True):
         print(f"{label:<10}  {'seen' if label in model.seen_classes_ else 'unseen':<6}  {request}")
 

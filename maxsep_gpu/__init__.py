@@ -1,4 +1,8 @@
-"""Closed-form class vectors for embeddings: maximum-separation prototypes and ESZSL."""
+"""Classifiers for embeddings, in closed form.
+
+Start with `SimplexClassifier`, which learns from class names, unlabelled rows and a few labels, and `representatives`,
+which picks the rows to label. `prototypes` makes maximum-separation prototypes, and `ESZSL` learns from attributes.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""The scripts that make the tutorial's data and figures, and the reference's list. test_docs.py runs the tutorial."""
+"""The script that makes the tutorial's data, and the reference's list. test_docs.py runs the tutorial."""
 
 import importlib
 import re
@@ -62,17 +62,7 @@ class TestMakeBanking77:
             make(TRAIN, TEST, address=lambda folder: folder / "absent")
 
 
-@pytest.mark.slow
-def test_the_figures_that_the_tutorial_shows_are_drawn(script, tmp_path):
-    need("matplotlib")
-    rng, y = np.random.default_rng(0), np.arange(200) % 5
-    train_x, test_x = np.eye(5)[y] + rng.normal(0, 0.3, (2, 200, 5))
-    np.savez(tmp_path / "a.npz", train_x=train_x, train_y=y, test_x=test_x, test_y=y, signatures=np.eye(5), unseen=[2])
-    script("tutorial_figures", tmp_path / "a.npz", "--draws", 1, "--folder", tmp_path)
-    shown = re.findall(r"images/(.*\.png)", (ROOT / "docs/tutorial.md").read_text("utf-8"))
-    assert sorted(path.name for path in tmp_path.glob("*.png")) == sorted(shown) != []
-
-
 def test_the_reference_lists_every_public_name():
-    listed = re.findall(r"(?m)^::: maxsep_gpu\.(.*)", (ROOT / "docs/reference.md").read_text("utf-8"))
-    assert sorted(listed) == sorted(set(NAMES))
+    page = (ROOT / "docs/reference.md").read_text("utf-8")
+    assert sorted(re.findall(r"(?m)^::: maxsep_gpu\.(.*)", page)) == sorted(set(NAMES))
+    assert sorted(re.findall(r"(?m)^- `(.*?)`: ", page)) == sorted(set(NAMES))

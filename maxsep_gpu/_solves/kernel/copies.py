@@ -85,7 +85,7 @@ class CopyFinder:
         terms = xp.sum(sketches * sketches, axis=1, keepdims=True) / -2 + limit / 4
         ones, counts = xp.ones_like(terms), np.zeros(n, int)
         left, right = join([sketches, terms, ones], axis=1), join([sketches, ones, terms], axis=1)
-        for span in spans(n, n, sketches):
+        for span in spans(n, 2 * n, sketches):  # the product and its signs
             close, height = left[span, :] @ right[span.start :, :].T >= 0, span.stop - span.start
             counts[span] += to_numpy(close[:, :height]).sum(axis=1) + to_numpy(xp.any(close[:, height:], axis=1))
             counts[span.stop :] += to_numpy(xp.any(close[:, height:], axis=0))
