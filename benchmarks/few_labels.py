@@ -65,7 +65,7 @@ def against_labels(quick: bool) -> str:
     """Draws the plot, and gives its figures."""
     data = {title: (jobs.embedded(name), jobs.class_names(name)) for title, name in TEXTS.items() if not quick}
     data, each = data or {"digits": (jobs.digits(), jobs.digits().drawn(1, 0).train_x)}, [0, 1, 2, 5, 10, 20]
-    each, figure = each[:3] if quick else each, Figure(figsize=(9, 4), layout="constrained")
+    each, figure = each[:3] if quick else each, Figure(figsize=(9, 4.5), layout="constrained")
     styles = [("o-", BLUE), ("s--", BLUE), ("^:", BLUE), ("x--", GREY), ("+:", GREY)]
     cells: dict[str, list[list[str]]] = {}
     for axes, (title, (job, names)) in zip(figure.subplots(1, 2, sharey=True), data.items(), strict=False):
@@ -78,9 +78,10 @@ def against_labels(quick: bool) -> str:
         axes.set(title=f"{title}: {len(names)} classes", xlabel="labels", xlim=(-0.2 * sizes[1], 1.2 * sizes[-1]))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.spines[["top", "right"]].set_visible(False)
+        axes.minorticks_off()
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("accuracy on the test rows")
-    axes.legend(loc="lower right")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     if not quick:
         figure.savefig(DOCS / "images" / "accuracy-against-labels.png", dpi=110)
     lines = [

@@ -15,7 +15,7 @@ from .._core.rows import require_finite, take_rows
 from .._solves.kernel.cholesky import FactorisationError, require_factor_memory
 from .._solves.kernel.data import OneHot, Rows, no_rows, rows_at
 from .._solves.kernel.kernels import full_precision
-from .._solves.kernel.leave_one_out import LeftOut, fit_tag_curve
+from .._solves.kernel.leave_one_out import LeftOut, confidence, fit_tag_curve
 from .._solves.kernel.model import Evidence, Model, simplex_target
 from .._solves.neighbours import directions
 from .._solves.regression import Regression, Solution
@@ -101,13 +101,13 @@ def _model_of(examples: Examples, settings: Settings, progress: Progress) -> tup
     if len(rows) > max(POOL_ROWS, settings.landmarks) or not pool.any():
         return model.calibrated(), examples.y
     weights = np.ones(len(rows)) if examples.weights is None else examples.weights
-    shares = _soft_labels(regression, model.scaled(model.labelled.factors(balanced)), examples, weights)
+    shares, earlier = _soft_labels(regression, model.calibrated(), examples, weights)
     with np.errstate(divide="ignore"):
         rows = Rows(rows.X, shares * rows.targets.value, np.where(pool, POOL_RIDGE, ridge) / weights)
     solution = regression.solve(signatures.times(ridge), rows, pool if pool.sum() >= FAIR_SAMPLE else None, POOL_SAMPLE)
     pooled = Evidence((weights @ shares + 1) * (sizes > 0), solution.left_out)
     model = replace(_as_model(regression, solution, ridge, balanced, model.labelled), pooled=pooled)
-    return model.calibrated(), np.where(pool, shares.argmax(axis=1), examples.y)
+    return model.calibrated().softened(earlier), np.where(pool, shares.argmax(axis=1), examples.y)
 
 
 def labelled_regression(examples: Examples, settings: Settings, progress: Progress) -> tuple[Regression, Rows, Rows]:
@@ -171,8 +171,13 @@ def _frequencies(examples: Examples) -> np.ndarray:
     return examples.row_sizes / (examples.y.shape[0] if examples.weights is None else examples.weights.sum())
 
 
-def _soft_labels(regression: Regression, model: Model, examples: Examples, weights: np.ndarray) -> np.ndarray:
-    """Each row's shares in the classes. Copies are one node of the graph, and a labelled row keeps its label."""
+def _soft_labels(
+    regression: Regression, model: Model, examples: Examples, weights: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Each row's shares in the classes, and the model's confidence on the unlabelled rows.
+
+    Copies are one node of the graph, and a labelled row keeps its label.
+    """
     regression.progress.stage(f"spreading the labels over {weights.size:,} rows")
     kept, present, kernel = np.flatnonzero(weights), model.labelled.sizes > 0, regression.kernel
     rows = Rows(examples.X, OneHot(examples.y, present.size), np.ones(weights.size)).take(kept)
@@ -186,7 +191,7 @@ def _soft_labels(regression: Regression, model: Model, examples: Examples, weigh
     labelled = np.flatnonzero(examples.y >= 0)
     shares[labelled] = 0
     shares[labelled, examples.y[labelled]] = 1
-    return shares
+    return shares, confidence(model.link(scores)[groups], weights[kept] * (examples.y[kept] < 0))
 
 
 def _label_all(

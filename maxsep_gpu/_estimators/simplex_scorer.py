@@ -90,7 +90,8 @@ class SimplexScorer:
         if self.model.own_probabilities is None:
             raise ValueError("this model was stored without what predict_set needs; fit it again")
         least = least_probability(self.model.own_probabilities, error)
-        return self._map_to_dense(lambda rows: self._probabilities(rows) >= least, X)
+        calibrated = replace(self, model=replace(self.model, softening=1.0))
+        return self._map_to_dense(lambda rows: calibrated._probabilities(rows) >= least, X)
 
     def require_familiarity(self) -> None:
         if self.tag_type:
@@ -166,7 +167,7 @@ class SimplexScorer:
         return self._log_softmax(cast(self._products(rows), rows.dtype))
 
     def _log_softmax(self, products: Array) -> Array:
-        xp, logits = namespace(products), cast(self._biased(self.model.link(products)), products.dtype)
+        xp, logits = namespace(products), cast(self._biased(self.model.softened_link(products)), products.dtype)
         logits = logits - xp.max(logits, axis=1, keepdims=True)
         return logits - xp.log(xp.sum(xp.exp(logits), axis=1, keepdims=True))
 

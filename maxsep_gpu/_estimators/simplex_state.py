@@ -30,7 +30,7 @@ def export_fit(state: State, fit: Fit) -> None:
         arrays.update(_sparse_arrays("row_tags", examples.y) if examples.tag_type else {"row_columns": examples.y})
     if (model := fit.model) is None:
         return
-    state.facts.update(gamma=model.kernel.gamma, ridge=model.ridge, link=list(model.link))
+    state.facts.update(gamma=model.kernel.gamma, ridge=model.ridge, link=list(model.link), softening=model.softening)
     # The points that come from rows in the file are left out, since they would double its size.
     points = model.points.vectors[: len(model.points) if examples.X is None else examples.described.size, :]
     arrays.update(centre=model.kernel.centre, points=points, coefficients=model.coefficients, curve=model.curve)
@@ -105,6 +105,7 @@ def _restore_model(stored: StoredState, X: Array | None, balanced: bool) -> Mode
         pooled=evidence("pooled") if "pooled_sizes" in stored else None,
         curve=stored.optional("curve", "2c"),
         link=Link(*(real(slope, "link") for slope in stored.facts["link"])),
+        softening=positive(stored.facts["softening"], "softening"),
         own_probabilities=ranks("own") if "own_values" in stored else None,
         familiarity=tuple(ranks(name) for name in MEASURES if f"{name}_values" in stored),
     )
@@ -129,7 +130,7 @@ def _sparse(stored: StoredState, name: str, rows: str) -> csr_array:
 def _from_version_1(old: StoredState) -> StoredState:
     """Version 1 holds labels in place of columns, only the fitted classes, one temperature and one measure."""
     classes = old.sorted_labels("classes", "c")
-    facts: dict[str, Any] = old.facts | {"tag_type": None}
+    facts: dict[str, Any] = old.facts | {"tag_type": None, "softening": 1.0}
     arrays = dict(old.arrays)
     arrays["description_columns"] = described = positions(old.labels("description_labels", "g"), classes)
     if "rows" in old:

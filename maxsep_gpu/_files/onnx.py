@@ -80,10 +80,10 @@ def _add_simplex(graph: Graph, scorer: SimplexScorer, familiarity: bool) -> np.n
         probabilities = graph.op("Sigmoid", narrow)
     else:
         _add_best(graph, scores, labels)
-        logits = graph.op("Mul", narrow, np.float32(model.link.linear))
-        if model.link.bent:
+        logits = graph.op("Mul", narrow, np.float32(model.softened_link.linear))
+        if model.softened_link.bent:
             bent = graph.op("Asinh", graph.op("Mul", narrow, np.float32(BEND)))
-            logits = graph.op("Add", logits, graph.op("Mul", bent, np.float32(model.link.bent / BEND)))
+            logits = graph.op("Add", logits, graph.op("Mul", bent, np.float32(model.softened_link.bent / BEND)))
         probabilities = graph.op("Softmax", logits, axis=1)
     graph.output("probabilities", probabilities, np.float32, labels.size)
     if familiarity:

@@ -40,11 +40,11 @@ class Regression:
     seed: int
     progress: Progress
 
-    def solve(self, anchors: Rows, rows: Rows, eligible: np.ndarray | None = None, sample: int = SAMPLE) -> Solution:
-        """The solution, with some of the rows left out, or of the `eligible` ones: in an exact solve, `sample`."""
+    def solve(self, anchors: Rows, rows: Rows, eligible: np.ndarray | None = None, sample: int = 0) -> Solution:
+        """The solution, with a sample of the `eligible` rows left out. An exact solve can take a larger `sample`."""
         eligible = np.broadcast_to(True, len(rows)) if eligible is None else eligible
         if self._is_exact(rows):
-            return self._exact(anchors, rows, eligible, sample)
+            return self._exact(anchors, rows, eligible, max(sample, SAMPLE))
         return self._compact(anchors, rows, eligible)
 
     def best_factor(

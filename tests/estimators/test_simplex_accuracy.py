@@ -64,7 +64,9 @@ def test_few_labels(data_folder, name, least):
     def with_pool(rows, signatures=None):
         model = SimplexClassifier(signatures, unlabelled=-1).fit(*job.labelling(rows)[:2])
         assert 0.03 <= rejected(model, job.test_x) <= 0.07
-        return model.score(*job[2:])
+        right = model.score(*job[2:])
+        assert abs(model.predict_proba(job.test_x).max(axis=1).mean() - right) <= (0.06 if len(rows) > 100 else 0.16)
+        return right
 
     shots = [np.mean([with_pool(job.shots(n, seed)) for seed in range(3)]) for n in (1, 5)]
     picked = [accuracy(job.keeping(picks)), with_pool(picks), with_pool(picks[: 2 * len(names)], names)]

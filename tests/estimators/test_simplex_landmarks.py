@@ -24,6 +24,7 @@ def landmarks_of(model):
 def small_chunks(monkeypatch):
     monkeypatch.setattr("maxsep_gpu._core.rows.CHUNK", 200)
     monkeypatch.setattr("maxsep_gpu._solves.kernel.nystroem.LEAST_ROWS", 17)
+    monkeypatch.setattr("maxsep_gpu._solves.kernel.nystroem.MOST_ENTRIES", 1)
     monkeypatch.setattr("maxsep_gpu._solves.kernel.cholesky.BAND", 7)
 
 
@@ -161,10 +162,10 @@ def test_what_needs_the_rows_is_refused(edit):
 
 def test_memory_does_not_grow_with_a_memory_map(tmp_path, monkeypatch):
     monkeypatch.setattr("maxsep_gpu._core.rows.CHUNK", 2**17)
-    rows, labels, _, _ = blobs(100_000, 32)
+    rows, labels, _, _ = blobs(200_000, 32)
     np.save(tmp_path / "X.npy", np.float16(rows))
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
-    small, large = (peak_bytes(SimplexClassifier(landmarks=64).fit, mapped[:n], labels[:n]) for n in (10_000, 100_000))
+    small, large = (peak_bytes(SimplexClassifier(landmarks=64).fit, mapped[:n], labels[:n]) for n in (20_000, 200_000))
     assert large < 1.1 * small
 
 

@@ -32,6 +32,19 @@ def test_the_pool_improves_on_one_label_a_class():
     assert pooled().fit(rows, np.where(known, truth, -1)).score(rows, truth) > alone + 0.1
 
 
+def test_the_pool_adds_only_half_its_confidence(monkeypatch):
+    rows, truth, _, _ = blobs(600, spread=0.8)
+    labels = np.where(np.arange(600) < 12, truth, -1)
+    model = SimplexClassifier(unlabelled=-1).fit(rows, labels)
+    monkeypatch.setattr("maxsep_gpu._solves.kernel.model.Model.softened", lambda self, earlier: self)
+    unsoftened = SimplexClassifier(unlabelled=-1).fit(rows, labels)
+    alone = SimplexClassifier(gamma=model.gamma_).fit(rows[:12], labels[:12])
+    low, middle, high = (m.predict_proba(rows[12:]).max(axis=1).mean() for m in (alone, model, unsoftened))
+    assert high - low > 0.02
+    assert middle == pytest.approx((low + high) / 2, abs=(high - low) / 5)
+    np.testing.assert_array_equal(model.predict_set(rows, 0.2), unsoftened.predict_set(rows, 0.2))
+
+
 def test_minus_one_is_a_class_by_default():
     model = SimplexClassifier().fit(X, y)
     assert model.classes_.tolist() == [-1, 0, 1, 2, 3]

@@ -68,6 +68,11 @@ class Link(NamedTuple):
         return cls(float(slopes[0]), float(bends * slopes[1])), least / max(n, 1)
 
 
+def confidence(logits: np.ndarray, weights: np.ndarray) -> float:
+    """The mean probability of the best class."""
+    return float(np.average(softmax(logits, axis=1).max(axis=1), weights=weights))
+
+
 def fit_tag_curve(left_out: LeftOut, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """Each tag's slope and intercept from scores to logits, and the mean loss.
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.sparse import csr_array
 
 from ..._core.arrays import Array, cast, device, dtype_name, namespace
@@ -10,7 +11,7 @@ from ..._core.rows import take_rows, to_device_of
 from ..statistics import add_by_class
 from .data import OneHot
 from .kernels import Gaussian, Points
-from .leave_one_out import LeftOut, Link, Ranks, familiarity_ranks, own_probabilities
+from .leave_one_out import LeftOut, Link, Ranks, confidence, familiarity_ranks, own_probabilities
 
 IDENTITY = Link(1.0, 0.0)
 
@@ -67,6 +68,7 @@ class Model:
     pooled: Evidence | None = None  # of all rows with their soft labels, if there were unlabelled ones
     curve: np.ndarray | None = None  # (2, C), only for tags: the slopes and intercepts that make the scores logits
     link: Link = IDENTITY
+    softening: float = 1.0  # a factor on the logits of the probabilities, but not on those of the sets
     own_probabilities: Ranks | None = None
     familiarity: tuple[Ranks, ...] = ()  # of the best score, and then of the nearness
 
@@ -75,6 +77,10 @@ class Model:
         if self.curve is not None:
             return self.curve[1]
         return None if self.labelled.sizes.all() else np.where(self.labelled.sizes > 0, 0.0, -np.inf)
+
+    @property
+    def softened_link(self) -> Link:
+        return Link(self.softening * self.link.linear, self.softening * self.link.bent)
 
     def scaled(self, factors: np.ndarray) -> "Model":
         """With each class's coefficients multiplied."""
@@ -89,6 +95,20 @@ class Model:
         familiarity = tuple(ranks.astype(dtype) for ranks in final.familiarity(self.balanced))
         model = replace(self, link=link, own_probabilities=own.astype(dtype), familiarity=familiarity)
         return model.scaled(final.factors(self.balanced))
+
+    def softened(self, earlier: float) -> "Model":
+        """With its confidence on the pool halfway back to `earlier`, that of the model of the labelled rows alone.
+
+        Learning from a pool adds about twice as much confidence as accuracy.
+        """
+        assert self.pooled is not None
+        left_out = self.pooled.left_out
+        assert left_out is not None
+        logits = self.link(left_out.scores * self.pooled.factors(self.balanced))[:, self.pooled.sizes > 0]
+        if not left_out.weights.size or (now := confidence(logits, left_out.weights)) <= earlier + 1e-6:
+            return self
+        goal = (now + earlier) / 2
+        return replace(self, softening=brentq(lambda t: confidence(t * logits, left_out.weights) - goal, 0, 1))
 
     def regrouped(self, columns: np.ndarray) -> "Model":
         """The model in which class i has become class columns[i]. The solution is linear in the targets."""
