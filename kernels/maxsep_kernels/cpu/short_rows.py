@@ -149,18 +149,19 @@ def scan_columns(scan: Scan, rows: Pointer, columns: Pointer, scale: Lanes, logi
 
     The logits go to the rows `out`, or if that is absent to the columns `logits`. Unless a norm needed them first, the
     input's columns are read as the scan reaches them, which spreads the traffic to memory. Only the first step may
-    have fewer than four classes, because the second overwrites what it writes past them.
+    have fewer than four classes, because the second overwrites what it writes past them. The last class has no entry,
+    so if k is a multiple of four it takes no step of its own, and `out` must be absent.
     """
     k, zero = scan.width, splat(real(scan.x, 0))
     a, b = advance(diagonal_table(logits), MAX_SHORT_ROW - k), advance(coefficient_table(logits), TABLE_SIZE - k)
-    running, j, count = zero, 0, k % 4 + 1
-    while j <= k:
-        partial, shift, stop = zero, running * scale, min(j + PARTIAL_SUM_TERMS, k + 1)
+    running, j, count = zero, 0, k % 4 + 1 if k % 4 else 4
+    while j < k:
+        partial, shift, stop = zero, running * scale, min(j + PARTIAL_SUM_TERMS, k)
         while j < stop:
             do_not_unroll()
             x, entries = load_four(columns, j) if scan.normalize else read_four(rows, k, j), min(count, k - j)
             if entries < 4:  # What follows the entries may be the next row's, and may be NaN.
-                x = x[0] if entries > 0 else zero, x[1] if entries > 1 else zero, x[2] if entries > 2 else zero, zero
+                x = x[0], x[1] if entries > 1 else zero, x[2] if entries > 2 else zero, zero
             z, partial = scan_four(x, advance(a, j), advance(b, j), partial, scale, shift)
             if present(out):
                 write_four(out, k + 1, j, z)
@@ -168,6 +169,8 @@ def scan_columns(scan: Scan, rows: Pointer, columns: Pointer, scale: Lanes, logi
                 store_four(logits, j, z, count)
             j, count = j + count, 4
         running += partial
+    if j == k:
+        store(logits, k * LANES, (0 - running) * scale)
     return running
 
 
@@ -216,9 +219,9 @@ def backproject_group(scan: Scan, scale: Lanes, columns: Pointer) -> None:
 def project(arguments: Pointer, first: int, last: int, task: int) -> None:
     scan, out = arguments[0]
     buffer, logits = scratch(real(scan.x, 0)), scratch(real(scan.x, 0))
-    plain = scan.classes > scan.width and not (scan.normalize or present(scan.bias))
+    direct = scan.classes > scan.width and scan.width % 4 != 0 and not (scan.normalize or present(scan.bias))
     for row in range(first, last, LANES):
-        if plain and fits_before(row, scan.width, last):  # The logits go from registers straight to their rows.
+        if direct and fits_before(row, scan.width, last):  # The logits go from registers straight to their rows.
             rows, to = advance(scan.x, row * scan.width), advance(out.values, row * scan.classes)
             scan_columns(scan, rows, logits, splat(real(scan.x, scan.gain)), logits, to)
         else:
