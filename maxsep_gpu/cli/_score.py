@@ -98,8 +98,7 @@ def _rank(model: Any, X: Array, scorer: Any, top: int, options: ScoreOptions) ->
     if options.probabilities:
         ranked = ranked._replace(probabilities=to_numpy(assessed.probabilities))
     if options.reject is not None:  # familiarity is defined among all classes, whichever were chosen
-        familiarity = to_numpy(
-            model.familiarity(X) if options.classes or assessed.familiarity is None else assessed.familiarity
-        )
+        model.familiarity(X[:1])  # unlike the scorer, the model says when it has too few rows to reject any
+        familiarity = to_numpy(model.familiarity(X) if options.classes else assessed.familiarity)
         ranked = ranked._replace(familiarity=familiarity, rejected=familiarity < options.reject)
     return ranked

@@ -84,6 +84,12 @@ def test_ids_probabilities_and_rejection(maxsep, classes):
     assert list(columns("out.csv")) == ["row", "rank", "label", "score", "probability"]
 
 
+def test_a_level_out_of_reach_gets_a_warning(maxsep):
+    ms.save(ms.SimplexClassifier().fit(X[:10], np.arange(10) % 2), "model.npz")
+    maxsep("score X.npy --model model.npz --reject 0.05 -o out.csv")
+    assert "rejects nothing" in maxsep.said
+
+
 @pytest.mark.parametrize(
     "labels",
     [np.array([2**59 + 1, 2**59 + 2], "u8"), np.array([2**63 + 1, 2**63 + 2], "u8"), np.array(["é".encode(), b"e"])],
