@@ -23,7 +23,7 @@ from .tables.cells import Kind
 from .tables.roles import FEW_FEATURES, find_features
 from .tables.shards import open_table
 from .tables.table import Hints, Table
-from .texts import EMBEDDING, Encoder, TextRows
+from .texts import EMBEDDING, Encoder, TextRows, require_plain_layout
 
 IF_NO_FEATURE = "pass --id '{0}' or --label '{0}', and if they are, name the features with --features"
 
@@ -153,6 +153,7 @@ class Inputs:
         id_column, text = (None if name is None else table.find(name) for name in (id_name, texts and texts.column))
         rows: TableRows
         if texts and text is not None and not (texts.is_fallback and (named or _has_vectors(table, text))):
+            require_plain_layout(table, hints)
             rows = TextRows(table, text, texts.encoder, label_column, id_column)
         else:
             named = named if set(named) <= names else parts

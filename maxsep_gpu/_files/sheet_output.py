@@ -105,5 +105,6 @@ def _shown_cells(rows: Rows, numbers: Collection[int]) -> dict[str, Mapping]:
     if not isinstance(rows, TableRows):
         return {rows.id_name: list(rows.ids())} if rows.id_name else {}  # type: ignore[dict-item]
     table, shown = rows.table, shown_columns(rows)
+    rows.copied = list(shown.values())
     table.verbatim = [i for i in shown.values() if i != rows.id_column]
     return {heading: values_at(table, i, numbers) for heading, i in shown.items()}

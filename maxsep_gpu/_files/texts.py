@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from .formats import ORIGIN
+from .formats import ORIGIN, suffix_of
 from .ids import as_integers, integer_type
 from .labels import NO_LABEL
 from .rows import Origin, TableRows
@@ -19,7 +19,8 @@ from .safety import replacing, require_destination
 from .tables.cells import Kind, counts_up
 from .tables.matrices import plain
 from .tables.roles import Features
-from .tables.table import Table
+from .tables.table import Hints, Table
+from .tables.text import TextTable
 
 TEXTS_AT_ONCE = 2048
 EMBEDDING = "embedding"
@@ -106,6 +107,24 @@ class TextRows(TableRows):
             needed = self.codes[first_row : first_row + batch.num_rows] != NO_LABEL
         X[needed] = self._encoder.encode(plain(batch.column(0)).filter(needed).to_pylist())
         return X
+
+
+def require_plain_layout(table: Table, hints: Hints) -> None:
+    """A file with a text a line may look like a table, and a blank line in it may be an empty text."""
+    if not isinstance(table, TextTable):
+        return
+    separator = table.layout.dialect.separator
+    if suffix_of(table.path) == ".txt" and separator in ",;|" and not (table.has_header or hints.separator):
+        raise ValueError(
+            f"{separator!r} may separate the cells of {table.path} or be part of its texts; pass --separator "
+            f"'{separator}', or --separator none for a text a line"
+        )
+    if len(table.columns) == 1:
+        spans = np.fromiter(((record.line, record.last_line) for record in table.records()), (int, 2))
+        steps = spans[1:, 0] - spans[:-1, 1]  # all are 2 where every line ends twice
+        if (gaps := np.flatnonzero(steps > steps.min(initial=2))).size:
+            line, row = spans[gaps[0], 1] + 1, gaps[0] + 1
+            raise ValueError(f"line {line} of {table.path} (row {row}) has no text; fill it, or remove it")
 
 
 def _in_slices(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:

@@ -59,7 +59,7 @@ class Reader(Inputs):
         rows = self.rows(None if names is None else names.tolist(), gaps, (recorded, f"the training set of {path}"))
         if isinstance(rows, TextRows) and not (recorded or self.options.encoder):
             raise ValueError(f"{path} records no encoder; pass --encoder the one that embedded its training set")
-        require_width(rows, model.n_features_in_, str(path))
+        require_width(rows, model.n_features_in_, str(path), takes_texts=recorded is not None)
         return rows
 
     def report(self) -> None:
@@ -70,8 +70,9 @@ class Reader(Inputs):
             self.encoder.report()
 
 
-def require_width(rows: Rows, width: int, other: str) -> None:
+def require_width(rows: Rows, width: int, other: str, takes_texts: bool = False) -> None:
     if rows.width != width:
-        remedy = "; if a column holds ids or labels, name it with --id" * (rows.width == width + 1)
+        remedy = "; to use texts, pass --text" * takes_texts
+        remedy = "; if a column holds ids or labels, name it with --id" if rows.width == width + 1 else remedy
         remedy = "; pass --encoder the one that it was made with" if isinstance(rows, TextRows) else remedy
         raise ValueError(f"{rows.name} has {rows.width} features a row, but {other} expects a width of {width}{remedy}")

@@ -95,6 +95,15 @@ def test_embed_keeps_the_table_and_adds_the_encoder_s_vectors(maxsep, encoder, n
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("end", ["\n", "\r\r\n"])
+def test_a_text_a_line(maxsep, encoder, end):
+    lines = ["my card", "hello, there", '"bye", now']
+    Path("lines.txt").write_bytes("".join(line + end for line in lines).encode())
+    maxsep("embed lines.txt --text 1 --separator none -o pool.parquet")
+    assert read_table("pool.parquet")["column 1"].to_pylist() == lines
+
+
+@pytest.mark.slow
 def test_names_alone_make_a_model(maxsep, encoder):
     write_csv("names.csv", [["label", "description"], ["lost_card", ""], ["refund", "money back, please"]])
     maxsep("fit tickets.csv --text body --names names.csv -o model.npz")
@@ -156,6 +165,8 @@ def test_an_interrupted_embed_leaves_no_file(maxsep, encoder, monkeypatch):
         ("embed tickets.csv --text body -o out.parquet", "pip install 'maxsep-gpu[text]'"),
         ("fit tickets.csv --text body --label intent -o out.npz", "pip install 'maxsep-gpu[text]'"),
         ("embed gap.csv --text body -o out.parquet", "line 7 of gap.csv (row 4) has no text in column 'body'"),
+        ("embed blank.csv --text body -o out.parquet", "line 4 of blank.csv (row 2) has no text"),
+        ("embed lines.txt --text 1 -o out.parquet", "pass --separator ',', or --separator none for a text a line"),
         ("embed tickets.csv --text title -o out.parquet", "has no column 'title'; name one of: id, body, intent"),
         ("embed taken.csv --text body -o out.parquet", "has a column 'embedding', which would be lost"),
         ("embed X.npy --text body -o out.parquet", "is one array, so it has no column for --text"),
@@ -167,6 +178,8 @@ def test_an_interrupted_embed_leaves_no_file(maxsep, encoder, monkeypatch):
 def test_these_are_refused_before_an_encoder_is_loaded(maxsep, monkeypatch, line, message):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     write_sheet("gap.csv", [*TICKETS, TICKETS[0] | {"body": " "}])
+    Path("blank.csv").write_text("body\nmy card\nmy money\n\nmy account\n")
+    Path("lines.txt").write_text("my card\nhello, there\nbye, now\n")
     write_sheet("taken.csv", [ticket | {"embedding": "old"} for ticket in TICKETS])
     Path("names.txt").write_text("ant\nbee\n")
     maxsep("fit X.npy y.npy -o model.npz")

@@ -115,8 +115,9 @@ class _Top:
         return cells[: self.width] if fits(cells, self.width) else cells
 
     def count_titles(self) -> int:
-        """How many records stand above the rows of a table that has no header."""
-        return next((i for i in range(len(self.records)) if not self._is_title(i)), len(self.records))
+        """How many records stand above the rows of a table that has no header. Among texts, any line may be a row."""
+        count = len(self.records)
+        return next((i for i in range(count) if self.hints.holds_prose or not self._is_title(i)), count)
 
     def _is_header(self, position: int) -> bool:
         """Whether the record has words where the rows have numbers, or else a name that only a header would hold."""
