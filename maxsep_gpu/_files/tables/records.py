@@ -16,7 +16,7 @@ from .table import Hints
 SEPARATORS = "\t;,|"  # in order of preference: a table with semicolons may hold decimal commas
 NO_SEPARATOR = "\x1f"
 LEAST_SAMPLE_LINES = 12
-STRAY_QUOTE = r'(?m)^"[^"\n]*[0-9]\.[0-9]+\r?$'  # a line such as "we,0.5,1.5
+STRAY_QUOTE = r'(?m)^"[^"\n]*[0-9]\.[0-9]+ ?\r?$'  # a line such as "we,0.5,1.5
 _INSIDE_QUOTES = r'[^"]*+(?:""[^"]*+)*+'
 _QUOTED = re.compile(rf'"(?<![^\s;,|]"){_INSIDE_QUOTES}"(?![^\s;,|])')
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
@@ -46,6 +46,9 @@ def records(text: str, dialect: Dialect, line: int = 1) -> Iterator[Record]:
             cells, end = _unquoted(text, at, separator)
             lines = re.split(r"\r\n?|\n", text[at:end].rstrip("\r\n"))
             if lines[1:] and _are_rows(lines, len(cells), separator):
+                if separator == "\t" and not re.match(STRAY_QUOTE, lines[0]):
+                    doubt = f"lines {line} to {line + len(lines) - 1} of a table with tabs are taken for rows"
+                    warnings.warn(f"{doubt}; if their quotes enclose one cell, save it with commas", stacklevel=2)
                 cells, end, lines = _unquoted(first[1], 0, separator)[0], first.end(), lines[:1]
         if first[1].strip() or cells[1:]:
             yield Record(line, line + len(lines) - 1, [cell.strip() for cell in cells], cells)

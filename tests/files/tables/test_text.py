@@ -58,6 +58,11 @@ def test_a_semicolon_in_every_row_does_not_displace_tabs():
     assert MATRIX.tolist() == read(write("0.5\t-1.25\ta;b\n2.0\t0.0\ta;b\n1.5\t3.0\ta;b\n")).X
 
 
+def test_whole_rows_between_two_quotes_get_a_warning():
+    with pytest.warns(UserWarning, match="lines 2 to 3 of a table with tabs are taken for rows"):
+        assert read(write('a\tnote\n0.5\t"he said\n1.5\tshe left"\n2.5\tfine\n')).X == [[0.5], [1.5], [2.5]]
+
+
 def test_gzip():
     Path("t.csv.gz").write_bytes(packed := gzip.compress(TABLE.encode()))
     assert MATRIX.tolist() == read("t.csv.gz").X
