@@ -33,6 +33,7 @@ nav:
       - docs/inputs.md
       - docs/zero-shot.md
       - docs/command-line.md
+      - docs/command-line-files.md
       - docs/model-format.md
       - docs/scoring.md
       - docs/training.md
