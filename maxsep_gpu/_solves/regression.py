@@ -50,7 +50,10 @@ class Regression:
     def best_factor(
         self, anchors: Rows, rows: Rows, factors: Sequence[float], loss: Callable[[LeftOut], float]
     ) -> float | None:
-        """The factor on the ridges with the least left-out loss on a sample; None if too few rows can be left out."""
+        """The factor on the ridges with the least left-out loss on a sample; None if too few rows can be left out.
+
+        The factors ascend, and the search ends once the loss rises.
+        """
         rng, weighted = np.random.default_rng(self.seed), np.isfinite(rows.ridges)
         chance = 1.0 if self._is_exact(rows) else 2 * MOST_TUNING_ROWS / np.count_nonzero(weighted)
         rows = rows.take(draw(len(rows), lambda span: chance * weighted[span], rng))
@@ -64,7 +67,12 @@ class Regression:
             return None
         self.progress.stage(f"trying {len(factors)} ridges on {len(rows):,} rows")
         solutions = exact.solve(self.kernel, rows, groups, left_out, Progress(), factors)
-        return factors[int(np.argmin([loss(left_out) for _, left_out in solutions]))]
+        losses = [np.inf]
+        for _, found in solutions:
+            losses.append(loss(found))
+            if losses[-1] > losses[-2]:
+                break
+        return factors[int(np.argmin(losses[1:]))]
 
     def leave_out_each(self, anchors: Rows, rows: Rows, landmarks: Points) -> Iterator[np.ndarray]:
         """Every row's scores from a fit without it, a chunk at a time. The exact solve leaves out its copies too."""

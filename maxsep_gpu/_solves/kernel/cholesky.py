@@ -103,6 +103,7 @@ def _solve_triangular(factor: Array, rhs: Array, *, transposed: bool = False) ->
     """Z with L Z = rhs, or with L' Z = rhs. Only the lower triangle of the factor is read."""
     xp = namespace(factor)
     if isinstance(factor, np.ndarray):
+        factor = np.asfortranarray(factor)  # SciPy would transpose a block of it while copying, which is slower
         return scipy.linalg.solve_triangular(factor, rhs, trans=int(transposed), lower=True, check_finite=False)
     if is_cupy(factor):
         import cupyx.scipy.linalg
