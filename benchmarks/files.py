@@ -93,7 +93,7 @@ def measure_table(folder: Path, name: str, rows: int) -> list[str]:
         write_table(path, size)
         peaks.append(command(folder, f"fit {name} --label label --id id -o model.npz")[1])
     assert read_with_maxsep(path) == read_with_pyarrow(path) == rows
-    times = race({"pyarrow": partial(read_with_pyarrow, path), "maxsep": partial(read_with_maxsep, path)}, rounds=1)
+    times = race({"pyarrow": partial(read_with_pyarrow, path), "maxsep": partial(read_with_maxsep, path)}, rounds=3)
     megabytes = path.stat().st_size / 1e6
     path.unlink()
     return [

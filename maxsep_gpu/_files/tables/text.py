@@ -72,7 +72,8 @@ class TextTable(Table):
         return [header, *["decimal commas"] * layout.decimal_comma, f"{skipped:,} line{'s' * (skipped != 1)} skipped"]
 
     def _blocks(self) -> Iterator[Block]:
-        return read_blocks(self.path, table.BATCH_BYTES, self.layout.first_line, self.layout.dialect.quoting)
+        size = table.BATCH_BYTES * (2 if self.layout.width > 100 else 1)  # Arrow has a cost for each column of a block
+        return read_blocks(self.path, size, self.layout.first_line, self.layout.dialect.quoting)
 
     def _records(self, block: Block) -> Iterator[Record]:
         return records(block.text(self.path), self.layout.dialect, block.first_line)
