@@ -124,7 +124,7 @@ def scoring(xp: Namespace, models: dict[str, ms.SimplexClassifier], queries: Arr
         runs = {name: partial(getattr(model, name), x) for name in ("predict", "predict_proba", "assess")}
         tiles = {min(tile, len(x)) for tile in (512, 2048, len(x))}
         bare = {tile: bare_products(model, x, xp, tile) for tile in tiles}
-        t = race_waited(runs | bare, waiter(xp), calls=20 if len(x) == 1 else 1, rounds=5)
+        t = race_waited(runs | bare, waiter(xp), calls=20 if len(x) == 1 else 1, rounds=25)
         ratios = [t["predict"] / min(map(t.get, tiles)), t["predict_proba"] / t["predict"], t["assess"] / t["predict"]]
         scratch = f"{scratch_bytes(runs['predict']) / 1e6:.1f} MB" if xp is np else ""
         lines.append([title, f"{len(x):,}", f"{t['predict'] * 1e3:.3f} ms", *(f"{r:.2f}" for r in ratios), scratch])

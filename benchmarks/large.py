@@ -23,7 +23,7 @@ from .timing import machine, table
 
 def beside_peers(job: jobs.Job, landmarks: list[int], iterations: int, with_nystroem: bool) -> str:
     """`iterations` bounds the time of logistic regression."""
-    job, peer = standardised(job), LogisticRegression(C=10, max_iter=iterations)
+    job, peer = standardised(job), LogisticRegression(C=10, tol=1e-6, max_iter=iterations)
     models = {f"`SimplexClassifier(landmarks={m})`": ms.SimplexClassifier(landmarks=m) for m in landmarks}
     for m in landmarks if with_nystroem else ():
         steps = Nystroem(gamma=1, n_components=m, random_state=0), RidgeClassifier(0.05, copy_X=False)
@@ -58,7 +58,7 @@ def main() -> None:
     print(beside_peers(job, landmarks, iterations=40, with_nystroem=False), flush=True)
     print("The pixels of all 60,000 images of Fashion-MNIST.\n")
     job = jobs.digits() if given.quick else jobs.fashion_mnist(60_000, 10_000)
-    print(beside_peers(job, [few, *landmarks], iterations=1_000, with_nystroem=True), flush=True)
+    print(beside_peers(job, [few, *landmarks], iterations=400, with_nystroem=True), flush=True)
     del job
     print(f"The clusters in a float16 memory map, with {few:,} landmarks. Memory is what NumPy and Python allocate.\n")
     with tempfile.TemporaryDirectory() as folder:
