@@ -137,6 +137,7 @@ def test_what_cannot_be_exported_leaves_no_file(run, tmp_path, monkeypatch):
 
 
 def test_the_encoder_is_kept_by_files_and_graphs(tmp_path):
+    need("onnx")
     model = SimplexClassifier().fit([[1, 0], [0, 1]], ["east", "north"])
     model.encoder_ = "an/encoder"
     save(model, tmp_path / "model.npz")
