@@ -11,7 +11,7 @@ from .._core import dask_blocks
 from .._core.arrays import Array, cast, is_dask, namespace, on_device
 from .._core.checks import integer
 from .._core.rows import take_rows, to_device_of
-from .._solves.kernel.kernels import TILE_ROWS, full_precision
+from .._solves.kernel.kernels import MATMUL_ROWS, TILE_ROWS, full_precision
 from .._solves.kernel.leave_one_out import least_probability
 from .._solves.kernel.model import Model
 from .._solves.neighbours import largest
@@ -104,11 +104,11 @@ class SimplexScorer:
 
     def familiarity(self, X: Array) -> Array:
         self.require_familiarity()
-        return self._map(lambda rows: self._assess(1, rows)[3][:, 0], X)
+        return self._map(lambda rows: self._assess(1, rows)[3][:, 0], X, TILE_ROWS)
 
     def assess(self, X: Array, n: int) -> Assessment:
         assess = partial(self._assess, _at_most(n, self.labels.size, "classes"))
-        scores, indices, probabilities, familiarity = self._map(assess, X)
+        scores, indices, probabilities, familiarity = self._map(assess, X, TILE_ROWS)
         return Assessment(scores, self._labels_at(indices), probabilities, familiarity[:, 0] if self.ranks else None)
 
     def explain(self, X: Array, n: int) -> Explanation:
@@ -119,15 +119,16 @@ class SimplexScorer:
             )
         n = _at_most(n, len(self.model.points), "rows and signatures in the model")
         sources = to_device_of(self.model.sources, self.coefficients)
-        return Explanation(*self._map(partial(self._explain, sources, n), X))
+        return Explanation(*self._map(partial(self._explain, sources, n), X, TILE_ROWS))
 
-    def _map(self, function: Callable[[Array], Any], X: Array) -> Any:
-        return map_chunks(function, X, max(self.labels.size, len(self.model.points)), least=TILE_ROWS)
+    def _map(self, function: Callable[[Array], Any], X: Array, least: int = MATMUL_ROWS) -> Any:
+        """A function that holds a whole `_block` takes chunks of TILE_ROWS."""
+        return map_chunks(function, X, max(self.labels.size, len(self.model.points)), least=least)
 
     def _map_to_dense(self, function: Callable[[Array], Array], X: Array) -> Array:
         if _is_one_query(X):
             return function(X)
-        return map_to_dense(function, X, self.labels.size, len(self.model.points), least=TILE_ROWS)
+        return map_to_dense(function, X, self.labels.size, len(self.model.points), least=MATMUL_ROWS)
 
     def _labels_at(self, indices: Array) -> Array:
         look_up = partial(labels_at, self.labels)

@@ -1,20 +1,23 @@
 """Kernels. Each gives a block of its matrix, the diagonal, and the product of a block with coefficients."""
 
 import math
+import operator
 import sys
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from ..._backends.gaussian import gaussian_of_products
 from ..._core.arrays import Array, cast, is_torch, join, namespace, on_device
-from ..._core.rows import spans, take_rows
+from ..._core.rows import CHUNK, spans, take_rows
 from .cholesky import symmetric_matrix
 
 FAR = 1e12  # a scaled coordinate this large is far from every row, and its products do not overflow float32
 TILE_ROWS = 512  # a product reads all the points for each tile, so a tile must use them this often
+MATMUL_ROWS = 1_024  # a tile that holds only some of the points can be this tall, and still stay in the cache
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,15 @@ class Kernel:
         raise NotImplementedError
 
     def matmul(self, a: Points, b: Points, coefficients: Array) -> Array:
-        """`block(a, b) @ coefficients`, a tile of rows at a time."""
-        tiles = spans(len(a), len(b), b.vectors, TILE_ROWS)
-        return join([self.block(a[rows], b) @ coefficients for rows in tiles])
+        """`block(a, b) @ coefficients`, a tile of the block at a time."""
+        if len(a) * len(b) <= CHUNK:
+            return self.block(a, b) @ coefficients
+
+        def of_band(band: Points) -> Array:
+            parts = spans(len(b), len(band), b.vectors)
+            return reduce(operator.add, (self.block(band, b[part]) @ coefficients[part, :] for part in parts))
+
+        return join([of_band(a[rows]) for rows in spans(len(a), len(b), b.vectors, MATMUL_ROWS)])
 
     def matrix(self, a: Points) -> Array:
         """`block(a, a)` as `Cholesky` takes it."""

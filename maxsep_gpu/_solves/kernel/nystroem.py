@@ -17,12 +17,12 @@ from scipy.sparse import csr_array
 
 from ..._core.arrays import Array, device, namespace, on_device, to_numpy
 from ..._core.progress import Progress
-from ..._core.rows import take_rows, to_device_of, wide_dtype, widen
+from ..._core.rows import spans, take_rows, to_device_of, wide_dtype, widen
 from ..statistics import add_by_class
 from .cholesky import Cholesky, add_blocks, add_gram, with_diagonal
 from .copies import Originals
 from .data import OneHot, Rows, weighted_sums
-from .kernels import Kernel, Points
+from .kernels import TILE_ROWS, Kernel, Points
 from .leave_one_out import LeftOut
 
 LEAST_ROWS = 2_048  # each chunk's product is added to all of A, which is cheap only beside a product this deep
@@ -88,10 +88,10 @@ def _add_rows(
         zeros((m, m)), zeros((width, m)), zeros((groups, m)), csr_array((groups, width)), np.zeros(groups)
     )
     gram, moments, group_rows, group_targets, group_weights = vars(sums).values()
-    height = max(LEAST_ROWS, min(2 * m, MOST_ENTRIES // m))
+    height, features = max(LEAST_ROWS, min(2 * m, MOST_ENTRIES // m)), zeros((0, m))
     for chunk in rows.chunks(max(like.shape), height) if len(rows) else ():
         roots = chunk.ridges**-0.5
-        features = kernel.block(kernel.prepare(chunk.X), landmarks) * to_device_of(roots[:, None], like)
+        features = _scaled_block(kernel, chunk.X, landmarks, roots, features)
         gram = add_gram(gram, features)
         moments += weighted_sums(chunk.targets, roots, features)
 
@@ -104,6 +104,19 @@ def _add_rows(
             group_weights = group_weights + members.sum(axis=1)
         progress.advance(len(chunk))
     return NormalEquations(gram, moments, group_rows, group_targets, group_weights)
+
+
+def _scaled_block(kernel: Kernel, X: Array, landmarks: Points, scales: np.ndarray, spare: Array) -> Array:
+    """The kernel rows of X, each times its scale, in the type of solves.
+
+    NumPy overwrites `spare` a tile at a time, since the page faults of new arrays would slow the fit by up to a tenth.
+    """
+    if not isinstance(X, np.ndarray):
+        return kernel.block(kernel.prepare(X), landmarks) * to_device_of(scales[:, None], landmarks.vectors)
+    scaled = spare[: len(X)] if len(X) <= len(spare) else np.empty((len(X), len(landmarks)))
+    for tile in spans(len(X), len(landmarks), X, TILE_ROWS):
+        np.multiply(kernel.block(kernel.prepare(X[tile]), landmarks), scales[tile, None], out=scaled[tile])
+    return scaled
 
 
 def _penalised(gram: Array, kernel: Kernel, landmarks: Points) -> Array:
