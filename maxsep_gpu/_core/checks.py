@@ -10,6 +10,7 @@ import sys
 from typing import Any
 
 from .arrays import Array, cast, dtype_name, is_capturing, is_cupy, is_jax, is_torch, is_traced, namespace, on_device
+from .errors import Message
 
 NEVER_ALL = "predict, topk and logsumexp never hold all the scores"
 
@@ -94,7 +95,5 @@ def require_memory(shape: tuple[int, ...], itemsize: int, like: Array, remedy: s
         return
     size = math.prod(shape) * itemsize
     if size > 2**28 and size > (memory := memory_bytes(like)):  # a small result always fits
-        raise TooLargeError(
-            f"a dense result of shape {shape} needs {size / 1e9:,.1f} GB, "
-            f"but there are {memory / 1e9:,.1f} GB of memory; {remedy}"
-        )
+        problem = f"a dense result of shape {shape} needs {size / 1e9:,.1f} GB"
+        raise TooLargeError(Message(f"{problem}, but there are {memory / 1e9:,.1f} GB of memory; ", remedy))
