@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ._estimators.search import ESZSLCV
     from ._estimators.simplex import SimplexClassifier
     from ._files.model import load, save
-    from ._files.onnx import export_onnx
+    from ._serving.export import export_onnx
     from ._solves.eszsl import factor_weights, solve_eszsl
     from ._solves.picking import representatives
 
@@ -54,7 +54,7 @@ __all__ = [
 _SUBMODULES = ("datasets", "metrics", "nn")
 _HOMES = {
     **{name: f"._estimators.{module}" for name, module in _ESTIMATORS.items()},
-    "export_onnx": "._files.onnx",
+    "export_onnx": "._serving.export",
     "factor_weights": "._solves.eszsl",
     "load": "._files.model",
     "representatives": "._solves.picking",

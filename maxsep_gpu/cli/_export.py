@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from .._files.model import load
-from .._files.onnx import export_onnx
+from .._serving.export import export_onnx
 
 
 def run(model_file: Path, output: Path, familiarity: bool) -> None:

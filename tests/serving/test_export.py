@@ -130,7 +130,7 @@ def test_what_cannot_be_exported_leaves_no_file(run, tmp_path, monkeypatch):
         run(OneShot(), X)
     with pytest.raises(NotFittedError):
         run(SimplexClassifier(), X)
-    monkeypatch.setattr("maxsep_gpu._files.onnx_graph.LARGEST_FILE", 100)
+    monkeypatch.setattr("maxsep_gpu._serving.graph.LARGEST_FILE", 100)
     with pytest.raises(ValueError, match="ONNX file holds at most"):
         run(SimplexClassifier().fit(X, y), X)
     assert not any(tmp_path.iterdir())

@@ -13,13 +13,13 @@ from .._estimators.kernel import KernelESZSL, KernelMap
 from .._estimators.nearest_mean import NearestMean
 from .._estimators.simplex import SimplexClassifier
 from .._estimators.simplex_scorer import SimplexScorer
+from .._files.model import require_savable
+from .._files.safety import replacing
 from .._scoring.functions import project
 from .._solves.kernel.kernels import FAR, Gaussian, Kernel, Points, Polynomial
 from .._solves.kernel.leave_one_out import BEND
 from .._solves.neighbours import nearest
-from .model import require_savable
-from .onnx_graph import Graph
-from .safety import replacing
+from .graph import Graph
 
 TOLERANCE = 2e-5  # float32 agrees with a model if it moves no score of the trial rows by more, relative to the largest
 TRIAL_ROWS = 256

@@ -1,0 +1,1 @@
+"""Models as ONNX files: writing them, and answering from them without torch."""
