@@ -1,13 +1,18 @@
-"""Telling the user how far a long fit has come."""
+"""Telling the user how far long work has come."""
 
 import sys
 import time
 
+LONG_SECONDS = 5
+
 
 class Progress:
-    """Prints one line on stderr for each stage, and for each tenth of a stage that has many steps."""
+    """Prints one line on stderr for each stage, and for each tenth of a stage that has many steps.
 
-    def __init__(self, enabled: bool = False) -> None:
+    If `enabled` is None, it starts to print once the work has taken `LONG_SECONDS`.
+    """
+
+    def __init__(self, enabled: bool | None = False) -> None:
         self.enabled, self.start = enabled, time.perf_counter()
         self.name, self.done, self.total = "", 0, 1
 
@@ -22,5 +27,6 @@ class Progress:
             self._print(f"{self.name}: {self.done / self.total:.0%}")
 
     def _print(self, text: str) -> None:
-        if self.enabled:
-            print(f"[{time.perf_counter() - self.start:6.1f} s] {text}", file=sys.stderr, flush=True)
+        seconds = time.perf_counter() - self.start
+        if self.enabled or (self.enabled is None and seconds >= LONG_SECONDS):
+            print(f"[{seconds:6.1f} s] {text}", file=sys.stderr, flush=True)

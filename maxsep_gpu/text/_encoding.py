@@ -1,0 +1,217 @@
+"""A loaded encoder: it feeds the network windows of like length, and merges them into one row for each text."""
+
+import copy
+import threading
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from sentence_transformers.sentence_transformer.modules import Transformer
+from tokenizers import Tokenizer
+from torch import Tensor
+
+from .._core.encoders import MAX_CHARACTERS, EncoderRecord
+from .._core.errors import Argument, Message
+from .._core.progress import Progress
+from ._constants import CENTRE_TEXTS, INNER_WIDTH, PROBE
+from ._network import Network
+from ._windows import Windows
+
+# A batch is padded to its longest window. A CPU is fastest while the batch stays in its cache, and a GPU needs more.
+TOKENS_AT_ONCE = {"cpu": 2**10, "gpu": 2**15}
+TEXTS_AT_ONCE = 1024  # bounds the memory for their tokens and peaks
+
+
+class Encoder:
+    """A `SentenceTransformer`, on the device where it runs. One thread at a time computes with it.
+
+    `network` and `windows` are None unless the model is a transformer over the plain token ids of a text. Any other
+    model, such as one of static embeddings, is run by its own `encode`.
+
+    Args:
+        model: on the CPU.
+        origin: its name and revision.
+        device: "auto", or the name of a torch device.
+    """
+
+    def __init__(self, model: Any, origin: EncoderRecord, device: str) -> None:
+        self.model, self.origin, self.asked_device = model, origin, device
+        self._lock, saved_dtype = threading.RLock(), model.dtype
+        model.float()  # half precision is several times slower on most CPUs
+        self.windows = _windows_of(model)
+        self.network = None
+        if self.windows is not None:
+            prompt_length = model.preprocess([PROBE], prompt=self.windows.prompt).get("prompt_length")
+            self.network = Network(model, prompt_length)
+            self._find_centre()
+        self._probe = self._chunk_rows([PROBE], "last", Counter())[0]
+        self._move_to_device(saved_dtype)
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.device
+
+    @property
+    def window(self) -> int | None:
+        """The most tokens that the model reads at once. Static embeddings have no such limit."""
+        limit = self.model.max_seq_length
+        return limit if isinstance(limit, int) and callable(getattr(self.model, "tokenizer", None)) else None
+
+    def width(self, layers: str | None) -> int:
+        return len(self._probe) + (INNER_WIDTH if self._has_inner(layers) else 0)
+
+    def record(self, layers: str) -> EncoderRecord:
+        probe = tuple(round(value, 5) for value in self._probe.tolist())
+        return self.origin._replace(
+            layers="all" if self._has_inner(layers) else "last", window=self.window, probe=probe
+        )
+
+    def rows(
+        self, texts: Sequence[str], layers: str | None, progress: Progress | None = None, flaws: Counter | None = None
+    ) -> np.ndarray:
+        """The features, (texts, width) in float32.
+
+        Args:
+            texts: strings of at most `MAX_CHARACTERS`.
+            layers: "all", "last", or None for what `SentenceTransformer.encode` gives.
+            progress: advances by one step for each text.
+            flaws: counts the texts that were "cut", and those whose tokens are mostly "unknown".
+        """
+        rows = np.empty((len(texts), self.width(layers)), np.float32)
+        characters = np.array([len(text) for text in texts])
+        for chunk in _batches(characters, MAX_CHARACTERS, TEXTS_AT_ONCE):
+            rows[chunk] = self._rows_on_any_device([texts[i] for i in chunk], layers, flaws)
+            if progress is not None:
+                progress.advance(len(chunk))
+        return rows
+
+    def with_weights(self, weights: Mapping[str, np.ndarray]) -> "Encoder":
+        """A copy in which these entries of the network's `state_dict` are replaced. It runs in float32."""
+        assert self.network is not None
+        with self._lock:
+            model = copy.deepcopy(self.model).to("cpu", torch.float32)
+        state = Network(model, self.network.prompt_length).state_dict()
+        for name, values in weights.items():
+            if name not in state or state[name].shape != values.shape:
+                raise ValueError(f"the trained weights {name} do not fit the encoder {self.origin.name}")
+            state[name].copy_(torch.tensor(values))
+        return Encoder(model, self.origin, self.asked_device)
+
+    def _has_inner(self, layers: str | None) -> bool:
+        return layers == "all" and self.network is not None and self.network.neurons > 0
+
+    def _find_centre(self) -> None:
+        assert self.windows is not None
+        assert self.network is not None
+        if self.network.neurons:
+            _, peaks = self._parts(self.windows.tokenize(CENTRE_TEXTS), with_peaks=True)
+            self.network.centre.copy_(self.network.fold(peaks).mean(dim=0))
+
+    def _move_to_device(self, dtype: torch.dtype) -> None:
+        """A GPU runs the model in the type in which it was saved."""
+        device = _resolved(self.asked_device)
+        if device.type != "cpu":
+            try:
+                self._move(device, dtype)
+            except torch.OutOfMemoryError:
+                self._fall_back_to_cpu()
+
+    def _move(self, device: torch.device, dtype: torch.dtype) -> None:
+        self.model.to(device, dtype)
+        if self.network is not None:
+            self.network.to(device)
+
+    def _fall_back_to_cpu(self) -> None:
+        if self.asked_device != "auto":
+            problem = "the GPU has no room for the encoder; free some, or pass "
+            raise MemoryError(Message(problem, Argument("device", "cpu"))) from None
+        self._move(torch.device("cpu"), torch.float32)
+        torch.cuda.empty_cache()
+        warnings.warn("the GPU has no room for the encoder, which goes on on the CPU", stacklevel=2)
+
+    def _rows_on_any_device(self, texts: list[str], layers: str | None, flaws: Counter | None) -> np.ndarray:
+        with self._lock:
+            try:
+                rows = self._chunk_rows(texts, layers, found := Counter[str]())
+            except torch.OutOfMemoryError:
+                self._fall_back_to_cpu()
+                rows = self._chunk_rows(texts, layers, found := Counter[str]())
+        if flaws is not None:
+            flaws.update(found)
+        return rows
+
+    def _chunk_rows(self, texts: list[str], layers: str | None, flaws: Counter) -> np.ndarray:
+        if self.network is None or self.windows is None:
+            return self._rows_by_encode(texts, layers, flaws)
+        tokens = self.windows.tokenize(texts)
+        flaws["unknown"] += sum(map(self.windows.is_mostly_unknown, tokens))
+        if layers is None:
+            return self._rows_by_encode(texts, layers, flaws)
+        has_inner = self._has_inner(layers)
+        embeddings, peaks = self._parts(tokens, has_inner)
+        return self.network.features(embeddings, peaks if has_inner else None).cpu().numpy()
+
+    def _rows_by_encode(self, texts: list[str], layers: str | None, flaws: Counter) -> np.ndarray:
+        if (window := self.window) is not None:
+            tokens = self.model.tokenizer(texts, truncation=True, max_length=window + 1)["input_ids"]
+            flaws["cut"] += sum(len(ids) > window for ids in tokens)
+        return self.model.encode(texts, normalize_embeddings=layers is not None, show_progress_bar=False)
+
+    @torch.no_grad()
+    def _parts(self, tokens: list[np.ndarray], with_peaks: bool) -> tuple[Tensor, Tensor]:
+        """For each text, the mean by tokens of its windows' embeddings, and the largest of their peaks."""
+        assert self.windows is not None
+        assert self.network is not None
+        by_text = [self.windows.cut(ids) for ids in tokens]
+        windows = [window for some in by_text for window in some]
+        owners = np.repeat(np.arange(len(tokens)), [len(some) for some in by_text])
+        lengths = np.array([max(len(window), 1) for window in windows])
+        shares = (lengths / np.bincount(owners, lengths)[owners]).astype(np.float32)
+
+        device, mean = self.device, None
+        peaks = torch.full((len(tokens), self.network.neurons if with_peaks else 0), -torch.inf, device=device)
+        for batch in _batches(lengths, TOKENS_AT_ONCE["cpu" if device.type == "cpu" else "gpu"]):
+            arrays = *self.windows.padded([windows[i] for i in batch]), owners[batch, None], shares[batch, None]
+            input_ids, attention_mask, owner, share = (torch.from_numpy(array).to(device) for array in arrays)
+            if with_peaks:
+                embeddings, batch_peaks = self.network(input_ids, attention_mask)
+                peaks.scatter_reduce_(0, owner.expand_as(batch_peaks), batch_peaks, "amax")
+            else:
+                embeddings = self.network.embed(input_ids, attention_mask)
+            if mean is None:
+                mean = embeddings.new_zeros((len(tokens), embeddings.shape[1]))
+            mean.index_add_(0, owner[:, 0], embeddings * share)
+        assert mean is not None
+        return mean, peaks
+
+
+def _windows_of(model: Any) -> Windows | None:
+    """None unless a plain call of the tokenizer gives the model the same tokens as its own preprocessing does."""
+    if not (isinstance(model[0], Transformer) and getattr(model.tokenizer, "is_fast", False)):
+        return None
+    tokenizer = Tokenizer.from_str(model.tokenizer.backend_tokenizer.to_str())
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    prompt = model.prompts.get(model.default_prompt_name) or ""
+    pad, unknown = model.tokenizer.pad_token_id or 0, model.tokenizer.unk_token_id
+    windows = Windows(tokenizer, prompt, model.max_seq_length, pad, unknown)
+    expected = model.preprocess([PROBE], prompt=prompt)["input_ids"][0].tolist()
+    return windows if windows.cut(windows.tokenize([PROBE])[0])[0].tolist() == expected else None
+
+
+def _resolved(device: str) -> torch.device:
+    if device == "auto":
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    return torch.device(device)
+
+
+def _batches(lengths: np.ndarray, budget: int, most: int | None = None) -> Iterator[np.ndarray]:
+    """Positions in `lengths`, longest first, in runs of at most `most` that stay within the budget when padded."""
+    order = np.argsort(-lengths, kind="stable")
+    while order.size:
+        size = np.clip(budget // max(lengths[order[0]], 1), 1, most)
+        batch, order = np.split(order, [size])
+        yield batch
