@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from .._core.arrays import Array, device, is_cupy, is_torch, namespace, on_device, require_same_device
 from .._core.checks import require_memory
@@ -165,10 +164,9 @@ def add_by_class(sums: Array, rows: Array, index: np.ndarray) -> Array:
         xp.add.at(sums, to_device_of(index, rows), rows)
         return sums
     if isinstance(rows, np.ndarray):  # np.add.at takes a row an element at a time
-        present, local = np.unique(index, return_inverse=True)
-        members = (np.ones(index.size), local, np.arange(index.size + 1))
-        sums[present] += scipy.sparse.csc_array(members, shape=(present.size, index.size)) @ rows
-        return sums
+        from maxsep_kernels.cpu.class_sums import add_rows
+
+        return add_rows(sums, rows, index)
     order = np.argsort(index, kind="stable")
     running = xp.cumulative_sum(take_rows(rows, order), axis=0, include_initial=True)
     totals = take_rows(running, np.searchsorted(index[order], np.arange(sums.shape[0] + 1)))

@@ -106,3 +106,9 @@ def absent(_: Any, like: Any) -> Any:
 def reinterpret(_: Any, like: Any, pointer: Any) -> Any:
     """Return the address of `pointer`, with the element type of `like`."""
     return like(like, pointer), lambda context, builder, sig, args: builder.bitcast(args[1], args[0].type)
+
+
+@intrinsic
+def is_float32(_: Any, pointer: Any) -> Any:
+    """Whether the pointer's elements are float32. It is a constant."""
+    return types.boolean(pointer), lambda context, builder, sig, args: cgutils.bool_t(pointer.dtype == types.float32)

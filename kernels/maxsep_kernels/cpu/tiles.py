@@ -11,7 +11,7 @@ import numpy as np
 
 from ..contract import SQUARES, SUMS, TOTAL, Scan
 from ..scalars import Carry, Pointer, Real, accumulate, advance, inline, present, real
-from .memory import load, load_masked, prefetch, store, store_masked
+from .memory import is_float32, load, load_masked, prefetch, store, store_masked
 from .running_sums import Windows, empty_windows, slide_backwards, slide_forwards
 from .sizes import LANES, PREFETCH_DISTANCE, TILE
 from .table import TABLE_SIZE, coefficient_table
@@ -61,11 +61,14 @@ def write(pointer: Pointer, at: int, value: Lanes, count: int) -> None:
 def coefficients(scan: Scan, start: int, buffer: Pointer) -> Pointer:
     """Return 1 / sqrt(m (m+1)) for the tile that begins at class `start`, with zeros from m = 0 down.
 
-    Small m come from the table. Large m are computed in `buffer`, from a series in 1 / (m + 1/2).
+    Small m come from the table, and large m are computed in `buffer`.
     """
     first = scan.classes - 1 - start
     if first <= TABLE_SIZE:
         return advance(coefficient_table(buffer), TABLE_SIZE - first)
+    if is_float32(buffer):
+        interpolate_coefficients(first, buffer)
+        return buffer
     middle = descending(scan, first) + 0.5
     j = 0
     while j < TILE:
@@ -74,6 +77,22 @@ def coefficients(scan: Scan, start: int, buffer: Pointer) -> Pointer:
         middle -= LANES
         j += LANES
     return buffer
+
+
+@inline
+def interpolate_coefficients(first: int, buffer: Pointer) -> None:
+    """Write a tile's coefficients in float32 with one division of vectors, since sixteen would slow the scan down.
+
+    Past the table, the coefficient is 1 / (m + 1/2) to within 5e-10. Each vector takes the tangent to that at its own
+    middle. The error is 2e-7 at the end of the table, and falls with the square of m.
+    """
+    lanes, middle = lane_numbers(splat(real(buffer, 0))), (LANES - 1) / 2
+    values, slopes = advance(buffer, TILE), advance(buffer, TILE + LANES)
+    inverses = 1 / (real(buffer, first - middle + 0.5) - lanes * LANES)  # A tile has as many vectors as one has lanes.
+    store(values, 0, inverses)
+    store(slopes, 0, inverses * inverses)
+    for i in range(TILE // LANES):
+        store(buffer, i * LANES, (lanes - middle) * slopes[i] + values[i])
 
 
 @inline
