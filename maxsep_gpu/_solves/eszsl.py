@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.arrays import Array, as_array, device, is_array, namespace, on_device, to_numpy
+from .._core.errors import Argument, InPython, Message
 from .._core.labels import in_one_type
 from .._core.rows import as_matrix, example, take_rows, to_device_of, wide_matrix
 from .ridge import (
@@ -103,12 +104,14 @@ class Settings(NamedTuple):
 def check_prior(prior: str | None, signatures: Signatures | None, features: int) -> None:
     if prior and (signatures is None or signatures.width != features):
         found = "none were given" if signatures is None else f"they have {signatures.width} attributes"
-        raise ValueError(f"prior='identity' needs signatures in the space of the {features} features, but {found}")
+        need = f" needs signatures in the space of the {features} features, but {found}"
+        raise ValueError(Message(Argument("prior", "identity"), need))
 
 
 def require_two_classes(signatures: Signatures) -> None:
     if signatures.width == 0:
-        raise ValueError("y holds 1 class, but the simplex needs at least 2; add rows of another, or pass signatures")
+        problem = " holds 1 class, but the simplex needs at least 2; add rows of another, or pass "
+        raise ValueError(Message(Argument("y"), problem, Argument("signatures")))
 
 
 @dataclass(frozen=True)
@@ -158,11 +161,11 @@ def coefficients(statistics: Statistics, signatures: Signatures, settings: Setti
     V, lossy = system.solve(settings.feature_ridge)
     # At a ridge of 0, columns that depend on each other but for their own rounding are lossy too, and that is harmless.
     if lossy and (settings.feature_ridge or statistics.sample or _has_large_offset(statistics)):
-        warnings.warn(
+        problem = (
             "X'X cannot hold the answer: the columns of X vary by too little for their size, as when they share a "
-            "large offset, so part of their information was lost; centre and scale them, as StandardScaler does",
-            stacklevel=4,
+            "large offset, so part of their information was lost; centre and scale them"
         )
+        warnings.warn(Message(problem, InPython(", as StandardScaler does")), stacklevel=4)
     return V + namespace(V).eye(V.shape[0], dtype=V.dtype, device=device(V)) if settings.prior else V
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from .._core.arrays import Array, device, namespace
 from .._core.checks import real
+from .._core.errors import Argument, Message
 
 MARGIN = 10  # by which a quantity must exceed its estimated rounding error to count as real
 
@@ -12,7 +13,7 @@ MARGIN = 10  # by which a quantity must exceed its estimated rounding error to c
 def as_ridge(value: Any, name: str) -> float:
     ridge = real(value, name)
     if not 0 <= ridge < math.inf:
-        raise ValueError(f"{name} must be finite and at least 0, got {ridge}")
+        raise ValueError(Message(Argument(name), f" must be finite and at least 0, got {ridge}"))
     return ridge
 
 

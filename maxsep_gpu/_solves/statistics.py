@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.arrays import Array, device, is_cupy, is_torch, namespace, on_device, require_same_device
 from .._core.checks import require_memory
+from .._core.errors import Estimator, Message
 from .._core.labels import among, as_labels, distinct, in_one_type, positions, relabelled, union
 from .._core.rows import require_finite, spans, take_rows, to_device_of, wide_dtype, widen
 
@@ -150,9 +151,8 @@ def _sum_of_squares(statistics: Statistics) -> Array:
 
 def require_gram_memory(d: int, like: Array) -> None:
     """Refuse a fit to d features whose X'X would not fit on the device of `like`."""
-    require_memory(
-        (3, d, d), 8, like, f"a fit holds three copies of X'X: reduce the {d:,} features, or use NearestMean"
-    )
+    remedy = Message(f"a fit holds three copies of X'X: reduce the {d:,} features, or use ", Estimator("NearestMean"))
+    require_memory((3, d, d), 8, like, remedy)
 
 
 def add_by_class(sums: Array, rows: Array, index: np.ndarray) -> Array:
