@@ -1,7 +1,9 @@
 """What a table or a model records about the text encoder that made its rows."""
 
 import math
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -20,6 +22,7 @@ class EncoderRecord(NamedTuple):
     revision: str | None = None  # the commit on the hub
     is_folder: bool = False
     window: int | None = None  # the most tokens that it reads at once
+    normalizes: bool | None = None  # whether `SentenceTransformer.encode` gives rows of unit length
     probe: tuple[float, ...] | None = None  # its unit embedding of a fixed text
 
     @classmethod
@@ -29,37 +32,55 @@ class EncoderRecord(NamedTuple):
             return None
         if details is None:
             return cls(name)
-        if details["layers"] not in LAYERS:
+        if details["layers"] not in (*LAYERS, None):
             raise ValueError(f"the layers {details['layers']!r} of the encoder {name} are unknown; upgrade maxsep-gpu")
-        probe = tuple(map(float, details["probe"]))
-        return cls(name, details["layers"], details["revision"], details["is_folder"], details["window"], probe)
+        record = cls(name, *(details[field] for field in cls._fields[1:]))
+        return record if record.probe is None else record._replace(probe=tuple(map(float, record.probe)))
 
     @classmethod
     def of(cls, model: Any) -> Self | None:
         return cls.from_json(getattr(model, "encoder_", None), getattr(model, "encoder_record_", None))
 
     def details(self) -> dict[str, Any] | None:
-        """All but the name, as JSON holds it."""
-        if self.probe is None:
+        """All but the name, as JSON holds it; None if there is no more than the name."""
+        if self == EncoderRecord(self.name):
             return None
-        details = self._asdict() | {"probe": list(self.probe)}
+        details = self._asdict() | {"probe": None if self.probe is None else list(self.probe)}
         del details["name"]
         return details
 
+    def without_path(self) -> Self:
+        """The record as it may be written. The oldest ones name a folder by its absolute path."""
+        return self._replace(name=recorded_name(self.name), is_folder=True) if os.path.isabs(self.name) else self
+
     def attach_to(self, model: Any) -> None:
         """Note on a fitted model that this encoder made its rows."""
-        model.encoder_ = self.name
-        if (details := self.details()) is not None:
+        record = self.without_path()
+        model.encoder_ = record.name
+        if (details := record.details()) is not None:
             model.encoder_record_ = details
 
     def is_same_encoder_as(self, other: "EncoderRecord") -> bool:
         """Whether both compute the same embeddings. Where one has no probe, their names must do."""
-        if self.probe is None or other.probe is None:
-            return are_same_names(self.name, other.name)
-        return self.window == other.window and _are_close(self.probe, other.probe)
+        if self.probe is not None and other.probe is not None:
+            return self.window == other.window and _are_close(self.probe, other.probe)
+        if self.is_folder or other.is_folder:
+            return Path(self.name).name == Path(other.name).name
+        return are_same_names(self.name, other.name)
 
-    def makes_same_rows_as(self, other: "EncoderRecord") -> bool:
-        return self.is_same_encoder_as(other) and (self.layers or "last") == (other.layers or "last")
+    def has_same_layers_as(self, other: "EncoderRecord") -> bool:
+        """No layers and "last" give the same rows, unless only one of them scales the rows to unit length."""
+        if {self.layers, other.layers} == {None, "last"}:
+            return bool(self.normalizes or other.normalizes)
+        return self.layers == other.layers
+
+
+def recorded_name(source: str | os.PathLike) -> str:
+    """The name by which files know an encoder. It does not show where a folder lies on this machine."""
+    path = Path(source)
+    if path.is_absolute() or ".." in path.parts or not path.parts:
+        return Path(os.path.abspath(path)).name
+    return path.as_posix()
 
 
 def are_same_names(first: str, second: str) -> bool:

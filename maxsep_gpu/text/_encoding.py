@@ -4,12 +4,12 @@ import copy
 import threading
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from sentence_transformers.sentence_transformer.modules import Transformer
+from sentence_transformers.sentence_transformer.modules import Normalize, Transformer
 from tokenizers import Tokenizer
 from torch import Tensor
 
@@ -18,7 +18,7 @@ from .._core.errors import Argument, Message
 from .._core.progress import Progress
 from ._constants import CENTRE_TEXTS, INNER_WIDTH, PROBE
 from ._network import Network
-from ._windows import Windows
+from ._windows import Windows, batches
 
 # A batch is padded to its longest window. A CPU is fastest while the batch stays in its cache, and a GPU needs more.
 TOKENS_AT_ONCE = {"cpu": 2**10, "gpu": 2**15}
@@ -63,11 +63,12 @@ class Encoder:
     def width(self, layers: str | None) -> int:
         return len(self._probe) + (INNER_WIDTH if self._has_inner(layers) else 0)
 
-    def record(self, layers: str) -> EncoderRecord:
+    def record(self, layers: str | None) -> EncoderRecord:
+        if layers == "all" and not self._has_inner(layers):
+            layers = "last"
+        normalizes = isinstance(self.model[-1], Normalize)
         probe = tuple(round(value, 5) for value in self._probe.tolist())
-        return self.origin._replace(
-            layers="all" if self._has_inner(layers) else "last", window=self.window, probe=probe
-        )
+        return self.origin._replace(layers=layers, window=self.window, normalizes=normalizes, probe=probe)
 
     def rows(
         self, texts: Sequence[str], layers: str | None, progress: Progress | None = None, flaws: Counter | None = None
@@ -82,7 +83,7 @@ class Encoder:
         """
         rows = np.empty((len(texts), self.width(layers)), np.float32)
         characters = np.array([len(text) for text in texts])
-        for chunk in _batches(characters, MAX_CHARACTERS, TEXTS_AT_ONCE):
+        for chunk in batches(characters, MAX_CHARACTERS, TEXTS_AT_ONCE):
             rows[chunk] = self._rows_on_any_device([texts[i] for i in chunk], layers, flaws)
             if progress is not None:
                 progress.advance(len(chunk))
@@ -173,7 +174,7 @@ class Encoder:
 
         device, mean = self.device, None
         peaks = torch.full((len(tokens), self.network.neurons if with_peaks else 0), -torch.inf, device=device)
-        for batch in _batches(lengths, TOKENS_AT_ONCE["cpu" if device.type == "cpu" else "gpu"]):
+        for batch in batches(lengths, TOKENS_AT_ONCE["cpu" if device.type == "cpu" else "gpu"]):
             arrays = *self.windows.padded([windows[i] for i in batch]), owners[batch, None], shares[batch, None]
             input_ids, attention_mask, owner, share = (torch.from_numpy(array).to(device) for array in arrays)
             if with_peaks:
@@ -206,12 +207,3 @@ def _resolved(device: str) -> torch.device:
     if device == "auto":
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     return torch.device(device)
-
-
-def _batches(lengths: np.ndarray, budget: int, most: int | None = None) -> Iterator[np.ndarray]:
-    """Positions in `lengths`, longest first, in runs of at most `most` that stay within the budget when padded."""
-    order = np.argsort(-lengths, kind="stable")
-    while order.size:
-        size = np.clip(budget // max(lengths[order[0]], 1), 1, most)
-        batch, order = np.split(order, [size])
-        yield batch

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._core.encoders import EncoderRecord, are_same_names
+from .._core.encoders import EncoderRecord, are_same_names, recorded_name
 from .._core.errors import Argument, Message
 
 if TYPE_CHECKING:
@@ -46,14 +46,6 @@ def require_stand_in(record: EncoderRecord, given: str) -> None:
     if record.probe is None and not (Path(given).is_dir() or are_same_names(given, record.name)):
         problem = f"{given} is neither {record.name}, which made the embeddings, nor a folder with a copy of it"
         raise ValueError(Message(f"{problem}; leave out ", ENCODER))
-
-
-def recorded_name(source: str | os.PathLike) -> str:
-    """The name by which files know an encoder. It does not show where a folder lies on this machine."""
-    path = Path(source)
-    if path.is_absolute() or ".." in path.parts or not path.parts:
-        return path.resolve().name
-    return path.as_posix()
 
 
 @lru_cache(maxsize=2)  # so that the clones of an estimator load it once

@@ -1,6 +1,6 @@
 """From texts to token ids, and from those to windows that an encoder can read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,15 @@ class Windows:
     def is_mostly_unknown(self, ids: np.ndarray) -> bool:
         body = ids[self.head : len(ids) - self.tail]
         return bool(2 * np.count_nonzero(body == self.unknown) > len(body))
+
+
+def batches(lengths: np.ndarray, budget: int, most: int | None = None) -> Iterator[np.ndarray]:
+    """Positions in `lengths`, longest first, in runs of at most `most` that stay within the budget when padded."""
+    order = np.argsort(-lengths, kind="stable")
+    while order.size:
+        size = np.clip(budget // max(lengths[order[0]], 1), 1, most)
+        batch, order = np.split(order, [size])
+        yield batch
 
 
 def _common_start(first: Sequence[int], second: Sequence[int]) -> int:
