@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from .formats import JSON_LINES, PARQUET, TABLES, suffix_of
+from .formats import JSON_LINES, PARQUET, SHARDS, suffix_of
 from .tables.cells import words
 
-DATA = set(TABLES) - {".json", ".txt"}  # those two more often describe the data
+DATA = set(SHARDS) - {".json", ".txt"}  # those two more often describe the data
 SPLIT = re.compile(r"[0-9]*(train|test|val|dev|eval)(id|idation|ing|set|data|s)?[0-9]*")
 SPLIT_KEY = re.compile("split|set|stage|phase|fold|part", re.IGNORECASE)  # in label=train/, train is a class
 NUMBERED = re.compile(r"(.*?)([0-9]+)[-_]of[-_]([0-9]+)")
@@ -21,7 +21,7 @@ NUMBERED = re.compile(r"(.*?)([0-9]+)[-_]of[-_]([0-9]+)")
 def list_shards(folder: Path) -> tuple[list[Path], list[str]]:
     """The shards in name order, and the names of the other tables in the folder, which describe them."""
     files = list(_walk(folder))
-    tables = shards = [file for file in files if suffix_of(file) in TABLES]
+    tables = shards = [file for file in files if suffix_of(file) in SHARDS]
     for preferred in (PARQUET, DATA):
         if chosen := [file for file in tables if suffix_of(file) in preferred]:
             shards = chosen
@@ -54,7 +54,7 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield from _walk(path)
         elif path.exists():
             yield path
-        elif not path.suffix or suffix_of(path) in TABLES:
+        elif not path.suffix or suffix_of(path) in SHARDS:
             raise ValueError(f"{path} is a link to a file that does not exist; mend or remove it")
 
 

@@ -11,17 +11,21 @@ ARRAYS = (".npy", *ARCHIVES)
 TEXT = (".csv", ".tsv", ".txt", ".vec", ".data")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 PARQUET = (".parquet", ".pq")
-TABLES = (*PARQUET, *JSON_LINES, *TEXT)
+WORKBOOK = (".xlsx", ".xlsm")
+SHARDS = (*PARQUET, *JSON_LINES, *TEXT)  # what a folder may consist of
+TABLES = (*SHARDS, *WORKBOOK)
 PACKED = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}  # Arrow's name for each compression of text
 ORIGIN = b"maxsep"  # the key in a Parquet file's metadata under which `embed` records its encoder and columns
 
-_SPREADSHEET = "a spreadsheet; save it as 'CSV UTF-8'"
+_SPREADSHEET = "a spreadsheet in a format that is not read; save it as .xlsx or as 'CSV UTF-8'"
 _HDF5 = "an HDF5 file; save its array as .npy"
 _PICKLE = "a pickle, which is never loaded; save it as .npy or Parquet"
 _ARROW = "an Arrow file; save it as Parquet"
 NOT_READ = {
-    **{".xlsx": _SPREADSHEET, ".xls": _SPREADSHEET, ".ods": _SPREADSHEET, ".h5": _HDF5, ".hdf5": _HDF5},
-    **{".pkl": _PICKLE, ".pickle": _PICKLE, ".arrow": _ARROW, ".feather": _ARROW},
+    **dict.fromkeys([".xls", ".xlsb", ".ods", ".numbers"], _SPREADSHEET),
+    **dict.fromkeys([".h5", ".hdf5"], _HDF5),
+    **dict.fromkeys([".pkl", ".pickle"], _PICKLE),
+    **dict.fromkeys([".arrow", ".feather"], _ARROW),
     ".mat": "a MATLAB file, which is read only in an xlsa17 folder and below version 7.3; save its array as .npy",
 }
 
@@ -65,5 +69,7 @@ class Source(NamedTuple):
 
     def is_text(self) -> bool:
         """Whether --header and --separator could apply."""
-        suffixes = set(map(suffix_of, self.path.rglob("*") if self.path.is_dir() else [self.path]))
+        if not self.path.is_dir():
+            return suffix_of(self.path) in (*TEXT, *WORKBOOK)
+        suffixes = set(map(suffix_of, self.path.rglob("*")))
         return bool(suffixes & set(TEXT)) and not suffixes & set(PARQUET)

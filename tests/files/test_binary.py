@@ -49,12 +49,12 @@ def test_a_torch_file_without_torch(monkeypatch):
 def test_sound_files_of_other_types_are_not_called_damaged():
     np.save("objects.npy", MATRIX.astype(object))
     scipy.sparse.save_npz("sparse.npz", scipy.sparse.csr_array(MATRIX))
-    for name in ("book.xlsx", "old.mat"):
+    for name in ("book.ods", "old.mat"):
         Path(name).touch()
     for name, kind in [
         ("objects.npy", "holds pickled objects"),
         ("sparse.npz", "holds a sparse matrix"),
-        ("book.xlsx", "is a spreadsheet"),
+        ("book.ods", "is a spreadsheet"),
         ("old.mat:X", "is a MATLAB file"),
     ]:
         with pytest.raises(ValueError, match=rf"^{name.partition(':')[0]} {kind}"):

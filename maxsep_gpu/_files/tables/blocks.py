@@ -1,7 +1,10 @@
-"""A text file in blocks of whole lines, so that its size does not matter and an error can name its line."""
+"""A text file in blocks of whole lines, so that its size does not matter and an error can name its line.
+
+Whatever the file's encoding, a block holds UTF-8, which is what Arrow parses.
+"""
 
 import codecs
-import io
+import re
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -11,9 +14,11 @@ import numpy as np
 import pyarrow as pa
 
 from ..formats import PACKED
-from ..safety import decoding
+from ..safety import UnsupportedError, decoding
+from . import limits
+from .table import NO_HINTS, Hints
 
-LONGEST_CELL = 2**24  # bytes by which a block is extended to close a quote
+_OPEN_CELL = re.compile(rb'"(?<![^\s;,|]")[^"]*+(?:""[^"]*+)*+\Z')  # a quote that starts a cell, and is not closed
 
 
 class Block(NamedTuple):
@@ -25,40 +30,130 @@ class Block(NamedTuple):
         """The bytes for each of Arrow's threads to parse, which must be more than a line."""
         return max(len(self.data) // min(pa.cpu_count(), 4), 8 * len(self.data) // self.lines) + 2**16
 
-    def text(self, path: Path) -> str:
+    def text(self, path: Path, hints: Hints = NO_HINTS) -> str:
+        if (zero := self.data.find(b"\0")) >= 0:  # valid UTF-8, but the sign of UTF-16 or of a file that is no text
+            raise _wrong_encoding(path, self.first_line + _count_line_ends(self.data[:zero]), hints)
         try:
-            text = self.data.decode("utf-8")
+            return self.data.decode()
         except UnicodeDecodeError as error:
-            line = self.first_line + self.data.count(b"\n", 0, error.start)
-            raise ValueError(f"{path} is not UTF-8 text (line {line}); save it as 'CSV UTF-8'") from None
-        if "\0" in text:
-            raise ValueError(f"{path} holds zero bytes, so it is not UTF-8 text; save it as 'CSV UTF-8'")
-        return text
+            raise _wrong_encoding(path, self.first_line + _count_line_ends(self.data[: error.start]), hints) from None
+
+    def starting_at(self, line: int) -> "Block":
+        if (above := line - self.first_line) <= 0:
+            return self
+        return Block(b"".join(self.data.splitlines(keepends=True)[above:]), line, self.lines - above)
 
 
-def read_blocks(path: Path, size: int, first_line: int = 1, quoting: bool = False) -> Iterator[Block]:
+def read_blocks(
+    path: Path, size: int, hints: Hints = NO_HINTS, first_line: int = 1, quoting: bool = False
+) -> Iterator[Block]:
     """Blocks of about `size` bytes from `first_line` on. With `quoting`, none ends inside a quoted cell."""
-    codec, line = PACKED.get(path.suffix.lower()), 1
+    chunks = _read_bytes(path, size, hints) if hints.encoding is None else map(str.encode, read_text(path, size, hints))
+    line, rest = 1, b""
+    for chunk in chunks:
+        data = rest + chunk
+        end = _end_of_last_line(data, quoting)
+        if len(data) > limits.LONGEST_LINE:
+            _require_short_lines(path, data, line, quoting)
+            if not end and not _OPEN_CELL.search(data):  # the quote that has no partner is part of a text
+                end = _end_of_last_line(data, quoting=False)
+        data, rest = data[:end], data[end:]
+        lines = _count_line_ends(data)
+        if data and line + lines > first_line:
+            yield Block(data, line, lines).starting_at(first_line)
+        line += lines
+    lines = _count_line_ends(rest) + (not rest.endswith((b"\r", b"\n")))
+    if rest and line + lines > first_line:
+        yield Block(rest, line, lines).starting_at(first_line)
+
+
+def read_text(path: Path, size: int, hints: Hints) -> Iterator[str]:
+    """The file's text in pieces of about `size` bytes, without a byte-order mark."""
+    decoder = codecs.getincrementaldecoder(_encoding(hints))()
+    line, is_start = 1, True
+    try:
+        for chunk in _read_bytes(path, size, hints):
+            text = decoder.decode(chunk)
+            yield text.removeprefix("\ufeff") if is_start else text
+            line, is_start = line + text.count("\n"), False
+        yield decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object.count(b"\n", 0, error.start)
+        raise _wrong_encoding(path, line, hints) from None
+
+
+def positions_of(character: str, data: bytes) -> np.ndarray:
+    return np.flatnonzero(np.frombuffer(data, np.uint8) == ord(character))
+
+
+def _read_bytes(path: Path, size: int, hints: Hints) -> Iterator[bytes]:
+    """The file's bytes, unpacked if it is compressed, without UTF-8's byte-order mark."""
+    codec, is_utf8 = PACKED.get(path.suffix.lower()), _encoding(hints).startswith("utf-8")
     with (
         decoding(path, f"a {codec} file") if codec else nullcontext(),
-        io.BufferedReader(pa.input_stream(path, codec)) if codec else path.open("rb") as file,
+        pa.input_stream(path, codec) if codec else path.open("rb") as file,
     ):
-        if file.peek(3).startswith(codecs.BOM_UTF8):
-            file.read(3)
-        while data := file.read(size) + file.readline():
-            rest, quotes = bytearray(), _count(data, '"') if quoting and b'"' in data else 0
-            while quotes % 2 and len(rest) < LONGEST_CELL and (more := file.readline()):
-                rest += more
-                quotes += more.count(b'"')
-            data = data + rest if rest else data
-            lines = _count(data, "\n") + (data[-1:] not in b"\r\n")  # the last line need not end
-            lines += _count(data, "\r") - data.count(b"\r\n") if b"\r" in data else 0
-            if line + lines > first_line:
-                if (above := first_line - line) > 0:
-                    data, line, lines = b"".join(data.splitlines(keepends=True)[above:]), first_line, lines - above
-                yield Block(data, line, lines)
-            line += lines
+        chunk = file.read(size)
+        if chunk.startswith(codecs.BOM_UTF8) and not is_utf8:
+            raise UnsupportedError(
+                f"{path} starts with the mark of UTF-8, so it is not {hints.encoding} text; pass utf-8 to "
+                f"{hints.encoding_flag}"
+            )
+        yield chunk.removeprefix(codecs.BOM_UTF8)
+        while chunk := file.read(size):
+            yield chunk
 
 
-def _count(data: bytes, character: str) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))  # several times bytes.count's speed
+def _encoding(hints: Hints) -> str:
+    """Python's own name for the encoding."""
+    try:
+        "\n".encode(hints.encoding or "utf-8")  # this also refuses codecs that are not for text, such as zip
+    except (LookupError, UnicodeError):
+        raise ValueError(
+            f"{hints.encoding!r} is not a known encoding; pass one such as cp1252 or utf-16 to {hints.encoding_flag}"
+        ) from None
+    return codecs.lookup(hints.encoding or "utf-8").name
+
+
+def _wrong_encoding(path: Path, line: int, hints: Hints) -> ValueError:
+    return ValueError(
+        f"{path} is not {hints.encoding or 'UTF-8'} text (line {line}); name its encoding, such as cp1252 or utf-16, "
+        f"with {hints.encoding_flag}"
+    )
+
+
+def _require_short_lines(path: Path, data: bytes, line: int, quoting: bool) -> None:
+    """Refuse a line, or a quoted cell of several lines, that is longer than the limit. `data` starts on `line`."""
+    ends = np.sort(np.concat([[-1, len(data)], positions_of("\n", data), positions_of("\r", data)]))
+    if (too_long := np.flatnonzero(np.diff(ends) - 1 > limits.LONGEST_LINE)).size:
+        raise limits.line_too_long(f"line {line + _count_line_ends(data[: ends[too_long[0]] + 1])} of {path}")
+    if quoting and (cell := _OPEN_CELL.search(data)) and len(data) - cell.start() > limits.LONGEST_LINE:
+        raise UnsupportedError(
+            f"line {line + _count_line_ends(data[: cell.start()])} of {path} opens a quote that is not closed within "
+            f"the limit of {limits.LONGEST_LINE >> 20} MiB; shorten its cell, or pass --no-quotes"
+        )
+
+
+def _end_of_last_line(data: bytes, quoting: bool) -> int:
+    """Where the last whole line ends, or 0. With `quoting`, an even number of quotes must come before that place."""
+    end = _end_of_line_before(data, len(data) - data.endswith(b"\r"))  # a line feed may follow in the next chunk
+    if not (quoting and b'"' in data):
+        return end
+    quotes = positions_of('"', data)
+    while (count := int(np.searchsorted(quotes, end))) % 2:
+        end = _end_of_line_before(data, int(quotes[count - 1]))
+    return end
+
+
+def _end_of_line_before(data: bytes, stop: int) -> int:
+    feed = data.rfind(b"\n", 0, stop)
+    return max(feed, data.rfind(b"\r", feed + 1, stop)) + 1
+
+
+def _count_line_ends(data: bytes) -> int:
+    codes = np.frombuffer(data, np.uint8)  # NumPy counts several times as fast as bytes.count
+    count = np.count_nonzero(codes == ord("\n"))
+    if b"\r" in data:
+        count += np.count_nonzero(codes == ord("\r")) - data.count(b"\r\n")
+    return int(count)

@@ -19,8 +19,8 @@ _AMOUNT = re.compile(
 )
 _WITH_UNIT = re.compile(r"-?[0-9]+([.,][0-9]+ ?| )[^\W\d]{1,3}")
 _OPENING = r"((array|tensor)\()?[\[{(]\s*(np\.\w+\()?"
-_FIGURE = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+|nan|inf)(e[-+]?[0-9]+)?"
-_DECIMAL = r"-?[0-9]+\.[0-9]+(e[-+]?[0-9]+)?"
+_FIGURE = r"[-+]?([0-9]++\.?[0-9]*+|\.[0-9]+|nan|inf)(e[-+]?[0-9]+)?"
+_DECIMAL = r"-?[0-9]++\.[0-9]++(e[-+]?[0-9]+)?"
 _VECTOR = re.compile(
     rf"{_OPENING}{_FIGURE}\)?[,;\s]+(np\.\w+\()?{_FIGURE}|\[\s*{_FIGURE}\s*\]$|{_DECIMAL}[,\s]+{_DECIMAL}([,\s]|$)",
     re.IGNORECASE,

@@ -1,4 +1,4 @@
-"""JSON Lines: one object a line. Arrow parses each block; one that it rejects is read by line to name the fault."""
+"""JSON Lines and JSON arrays. Arrow parses each block; one that it rejects is read by line to name the fault."""
 
 import json
 import reprlib
@@ -13,10 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from ..safety import UnsupportedError
+from ..ahead import one_ahead
 from . import table
-from .blocks import Block, read_blocks
+from .blocks import Block
 from .cells import Kind
+from .json_blocks import JsonFile
 from .matrices import VECTORS
 from .table import Column, Hints, Table, kind_of_strings
 
@@ -24,12 +25,13 @@ Keys = tuple[str, ...]  # the names that lead to a field
 EXACT = 2**53  # float64 holds every whole number below this
 
 
-class JsonLinesTable(Table):
+class JsonTable(Table):
     """The first lines show the fields and their types; all lines do if texts are to be encoded, which takes longer."""
 
     def __init__(self, path: Path, hints: Hints) -> None:
         self.path, self._saw_all, self._late = path, hints.holds_prose, set[str]()
-        blocks = islice(read_blocks(path, table.SAMPLE_BYTES), None if self._saw_all else 1)
+        self._file = JsonFile(path, hints)
+        blocks = islice(self._file.blocks(table.SAMPLE_BYTES), None if self._saw_all else 1)
         samples = _samples(row for block in blocks for _, row in self._objects(block))
         if not samples:
             raise ValueError(f"{path} is empty")
@@ -46,13 +48,13 @@ class JsonLinesTable(Table):
         types = {i: pa.float64() if self._held[i] & {int, float} else self._types[i] for i in numbers}
         types |= {i: self._types[i] for i in others}
         positions = [*numbers, *others]
-        for block in read_blocks(self.path, table.BATCH_BYTES):
+        for block in one_ahead(self._file.blocks(table.BATCH_BYTES)):
             columns = self._parse_with_arrow(block, types, others) or self._parse_by_line(block, types)
             if len(batch := pa.table([columns[i] for i in positions], names=list(map(str, positions)))):
                 yield batch
 
     def locate(self, row: int) -> str:
-        return f"line {next(islice(self._filled_lines(), row, None), '?')} of {self.path}"
+        return self._file.place(next(islice(self._filled_lines(), row, None), row + 1))
 
     def count_rows(self) -> int:
         return sum(1 for _ in self._filled_lines())
@@ -62,24 +64,19 @@ class JsonLinesTable(Table):
         return [f"not used, since the first lines lack them: {', '.join(late[:10])}"] * bool(late)
 
     def _filled_lines(self) -> Iterator[int]:
-        for block in read_blocks(self.path, table.BATCH_BYTES):
+        for block in self._file.blocks(table.BATCH_BYTES):
             yield from (n for n, line in enumerate(block.data.splitlines(), block.first_line) if line.strip())
 
     def _objects(self, block: Block) -> Iterator[tuple[int, dict[str, Any]]]:
-        block.text(self.path)  # refuses other encodings
+        block.text(self.path, self._file.hints)  # refuses other encodings
         for number, line in enumerate(block.data.splitlines(), block.first_line):
-            if line.lstrip().startswith(b"["):
-                raise UnsupportedError(
-                    f"line {number} of {self.path} starts a JSON array, but each line must be one object such as "
-                    '{"embedding": [0.1, 0.2]}; in pandas, use to_json(orient="records", lines=True)'
-                )
             if line.strip():
                 try:
                     if not isinstance(row := json.loads(line), dict):
                         raise ValueError("it is a single value")
                 except (ValueError, RecursionError) as error:
                     problem = f"is not one JSON object ({getattr(error, 'msg', error)})"
-                    raise ValueError(f"line {number} of {self.path} {problem}; mend or remove it") from None
+                    raise ValueError(f"{self._file.place(number)} {problem}; mend or remove it") from None
                 yield number, row
 
     def _parse_with_arrow(self, block: Block, types: dict[int, pa.DataType], exact: Sequence[int]) -> dict | None:
@@ -106,7 +103,7 @@ class JsonLinesTable(Table):
                     value = json.dumps(value, ensure_ascii=False)
                 if (odd := _misfit(value, arrow_type)) is not None:
                     raise ValueError(
-                        f"line {number} of {self.path}: {self.columns[i].name!r} holds {reprlib.repr(odd)}, but its "
+                        f"{self._file.place(number)}: {self.columns[i].name!r} holds {reprlib.repr(odd)}, but its "
                         f"type in other lines is {arrow_type}; give it one type"
                     )
                 values[i].append(value)

@@ -8,14 +8,15 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from ..folders import list_shards
-from ..formats import JSON_LINES, ORIGIN, PARQUET, suffix_of
+from ..formats import JSON_LINES, ORIGIN, PARQUET, WORKBOOK, suffix_of
 from .cells import WHOLE, Kind
-from .jsonl import JsonLinesTable
-from .layout import find_layout
+from .dialects import read_head
+from .jsonl import JsonTable
 from .parquet import ParquetTable
-from .records import NO_SEPARATOR, read_head
+from .records import NO_SEPARATOR, Record
 from .table import Column, Hints, Table
-from .text import TextTable
+from .text import open_text, text_records
+from .workbook import WorkbookTable, read_worksheet
 
 NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
@@ -26,9 +27,18 @@ def open_table(path: Path, hints: Hints) -> Table:
     if suffix_of(path) in PARQUET:
         return ParquetTable(path)
     if suffix_of(path) in JSON_LINES:
-        return JsonLinesTable(path, hints)
-    head, dialect = read_head(path, hints, NO_SEPARATOR if hints.holds_prose else " ")
-    return TextTable(path, find_layout(path, head, dialect, hints))
+        return JsonTable(path, hints)
+    if suffix_of(path) in WORKBOOK:
+        return WorkbookTable(path, hints)
+    return open_text(path, hints)
+
+
+def read_records(path: Path, hints: Hints) -> Iterator[Record]:
+    """Every line of a text file that is not blank, or every filled row of a worksheet, titles and header included."""
+    if suffix_of(path) in WORKBOOK:
+        return (record for record in read_worksheet(path, hints).records() if any(record.cells))
+    _, dialect = read_head(path, hints, NO_SEPARATOR)
+    return text_records(path, dialect, hints)
 
 
 class Shards(Table):

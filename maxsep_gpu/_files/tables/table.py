@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
-from .cells import Kind, folded, kind_of
+from .cells import Kind, folded, is_number, kind_of
 
 BATCH_BYTES = 2**22
 SAMPLE_BYTES = 2**20
@@ -15,17 +15,39 @@ SAMPLE_ROWS = 1000
 
 
 class Hints(NamedTuple):
-    """What the user said about a table. Unless `binding`, its header and separator only settle what is in doubt."""
+    """What the user said about a table, and what it is read for."""
 
     header: bool | None = None
     separator: str | None = None
-    binding: bool = False
+    binding: bool = False  # otherwise `header`, `separator` and `quoting` only settle what is in doubt
     names: Collection[str] = ()  # of columns that it should have
-    holds_prose: bool = False  # it is read for its texts, so spaces separate nothing
+    holds_prose: bool = False  # it is read for its texts, so spaces separate nothing and a row may be empty
+    is_sheet: bool = False  # a person filled it, and may have typed anywhere
+    quoting: bool | None = None  # whether quotes enclose cells, or are part of their text
+    encoding: str | None = None  # UTF-8 unless it is given
+    encoding_flag: str = "--encoding"  # the option that names this file's encoding, for messages
+    worksheet: str | None = None  # the one to read, in a workbook that has several
 
     @property
     def forced_header(self) -> bool | None:
         return self.header if self.binding else None
+
+    def wanted_names(self) -> set[str]:
+        """The folded names by which the header can be known. A number may be a column's position, so it is not one."""
+        names = {folded(name) for name in self.names if not is_number(name)}
+        return names | {"label"} if self.is_sheet else names
+
+
+NO_HINTS = Hints()
+
+
+class Aside(NamedTuple):
+    """Something that a person may have typed into a file, and that none of its table's cells holds."""
+
+    place: str
+    text: str
+    kind: Literal["title", "comment", "formula", "worksheet"]
+    worksheet: str | None = None
 
 
 class Column(NamedTuple):
@@ -43,6 +65,7 @@ class Table(ABC):
     has_header = True
     total: int | None = None  # the number of rows, if the format states it
     is_text = False  # a text file cannot say whether 3 is a number or a name
+    separator: str | None = None  # of the cells of a text file
     metadata: Mapping[bytes, bytes] = {}
     skips_empty_rows = False  # safe where rows are matched by name or counted, not matched by position
     verbatim: Collection[int] = ()  # the columns whose cells keep the spaces around them
@@ -60,6 +83,10 @@ class Table(ABC):
 
     def notes(self) -> list[str]:
         """What the report says about the layout, once the rows have been read."""
+        return []
+
+    def asides(self) -> list[Aside]:
+        """What the file holds besides the table, and would lose if only the table were written again."""
         return []
 
     def plain_columns(self) -> list[int]:

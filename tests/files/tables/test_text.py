@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ..reading import MATRIX, TABLE, classes, read, write
+from ..reading import MATRIX, TABLE, read, write
 
 pytestmark = pytest.mark.usefixtures("any_batch_size")
 
@@ -43,12 +43,6 @@ def test_bare_separators_below_the_rows_are_skipped_with_a_warning():
     assert rows.report.endswith("header on line 1; 3 lines skipped")
 
 
-@pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "utf-16-le"])
-def test_other_encodings_are_refused(encoding):
-    with pytest.raises(ValueError, match="not UTF-8"):
-        classes(write(TABLE, encoding=encoding))
-
-
 def test_quoted_cells_among_spaces_may_be_empty_or_span_lines():
     rows = read(write('"a" "b" "note"\n0.5 -1.25 "two\nlines"\n2 0 ""\n1.5 3 "a b"\n'))
     assert MATRIX.tolist() == rows.X
@@ -56,11 +50,6 @@ def test_quoted_cells_among_spaces_may_be_empty_or_span_lines():
 
 def test_a_semicolon_in_every_row_does_not_displace_tabs():
     assert MATRIX.tolist() == read(write("0.5\t-1.25\ta;b\n2.0\t0.0\ta;b\n1.5\t3.0\ta;b\n")).X
-
-
-def test_whole_rows_between_two_quotes_get_a_warning():
-    with pytest.warns(UserWarning, match="lines 2 to 3 of a table with tabs are taken for rows"):
-        assert read(write('a\tnote\n0.5\t"he said\n1.5\tshe left"\n2.5\tfine\n')).X == [[0.5], [1.5], [2.5]]
 
 
 def test_gzip():
