@@ -24,6 +24,7 @@ class EncoderRecord(NamedTuple):
     window: int | None = None  # the most tokens that it reads at once
     normalizes: bool | None = None  # whether `SentenceTransformer.encode` gives rows of unit length
     probe: tuple[float, ...] | None = None  # its unit embedding of a fixed text
+    is_trained: bool = False  # whether a model holds weights that replace some of this encoder's
 
     @classmethod
     def from_json(cls, name: str | None, details: dict[str, Any] | None) -> Self | None:
@@ -59,6 +60,14 @@ class EncoderRecord(NamedTuple):
         model.encoder_ = record.name
         if (details := record.details()) is not None:
             model.encoder_record_ = details
+
+    def require_weights(self, weights: Any) -> None:
+        """The classifier inside a `TextClassifier` can be saved alone, and then lacks the trained encoder."""
+        if self.is_trained and weights is None:
+            raise ValueError(
+                "the model was fitted to the rows of a trained encoder, which it does not hold; save the whole "
+                "TextClassifier, and not its classifier_"
+            )
 
     def is_same_encoder_as(self, other: "EncoderRecord") -> bool:
         """Whether both compute the same embeddings. Where one has no probe, their names must do."""

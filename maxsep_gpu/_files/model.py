@@ -17,6 +17,10 @@ from .binary import npz_names, read_npz
 from .safety import decoding, replacing
 
 FORMAT = "maxsep_gpu"
+KINDS = {  # the module of each estimator, which is imported only when a file needs it
+    **{name: f"{_estimators.__name__}.{module}" for name, module in _estimators.MODULES.items()},
+    "TextClassifier": "maxsep_gpu.text",
+}
 
 
 def save(model: Any, path: str | os.PathLike) -> None:
@@ -60,25 +64,26 @@ def load(path: str | os.PathLike, *, xp: Namespace | None = None, device: Any = 
         names = list(header["arrays"])
     arrays = {name: read_npz(path, name) for name in names}
     with decoding(path, "a maxsep_gpu model"), on_device(like):
-        if (kind := _savable_class(header["kind"])) is None:
+        if (kind := savable_class(header["kind"])) is None:
             raise ValueError(f"this version of maxsep-gpu cannot load a {header['kind']}")
         return kind.from_state(StoredState(header, arrays, like))
 
 
 def require_savable(model: Any) -> None:
     """Refuse anything but a fitted estimator of this package whose state is plain arrays."""
-    if _savable_class(type(model).__name__) is not type(model):
+    if savable_class(type(model).__name__) is not type(model):
         raise TypeError(
-            f"model must be one of {', '.join(filter(_savable_class, _estimators.MODULES))}, "
+            f"model must be one of {', '.join(filter(savable_class, KINDS))}, "
             f"got {type(model).__name__}; a OneShot or a pipeline holds arbitrary objects, which only pickle can store"
         )
     check_is_fitted(model)
 
 
-def _savable_class(name: str) -> Any:
-    if name not in _estimators.MODULES:
+def savable_class(name: str) -> Any:
+    """The estimator of this name, if it can be saved."""
+    if name not in KINDS:
         return None
-    kind = getattr(import_module(f".{_estimators.MODULES[name]}", _estimators.__name__), name)
+    kind = getattr(import_module(KINDS[name]), name)
     return kind if kind.savable else None
 
 
@@ -98,7 +103,7 @@ def _read_header(path: Path) -> dict[str, Any]:
     with decoding(path, "a maxsep_gpu model"):
         header = json.loads(text.item(), object_hook=_from_json)
         ours = header.get("format") == FORMAT
-        kind = _savable_class(header["kind"]) if ours else None
+        kind = savable_class(header["kind"]) if ours else None
         known = 1 if kind is None else kind.format_version
         newer = ours and header["version"] > known
     if not ours:

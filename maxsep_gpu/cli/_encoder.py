@@ -33,7 +33,8 @@ class CommandEncoder:
 
     def __init__(self, given: str | None, layers: str | None, device: str = "auto") -> None:
         self.given, self.given_layers, self.device = given, layers, device
-        self.weights: dict[str, np.ndarray] | None = None  # if the encoder was trained
+        self.weights: dict[str, np.ndarray] | None = None  # the trained ones, if they are in use
+        self.was_trained = False
         self._recorded: EncoderRecord | None = None
         self._recorder = ""  # the rows of which that record speaks
         self._encoded, self._flaws = 0, Counter[str]()
@@ -85,10 +86,20 @@ class CommandEncoder:
     def take_from(self, model: Any, path: Path, *, untrained: bool = False) -> Any:
         """Follow the encoder of a loaded model. Returns the estimator that takes rows: a `TextClassifier` holds one."""
         classifier = getattr(model, "classifier_", model)
-        self.accept(EncoderRecord.of(classifier), f"the training set of {path}")
-        if not untrained:
-            self.weights = getattr(model, "trained_weights_", None)
+        if (record := EncoderRecord.of(classifier)) is not None:
+            weights = getattr(model, "trained_weights_", None)
+            record.require_weights(weights)
+            self.accept(record, f"the training set of {path}")
+            self.was_trained, self.weights = record.is_trained, None if untrained else weights
         return classifier
+
+    def around(self, classifier: Any) -> Any:
+        """What to save: the classifier itself, or with a trained encoder a `TextClassifier` that holds both."""
+        if self.weights is None:
+            return classifier
+        from ..text._classifier import Fitted, TextClassifier
+
+        return TextClassifier.around(Fitted(classifier, self.weights))
 
     def report(self) -> None:
         if self._flaws.total():

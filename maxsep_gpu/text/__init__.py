@@ -1,6 +1,6 @@
 """Classifiers for texts. These need the extra `text`: pip install 'maxsep-gpu[text]'.
 
-`TextEncoder` turns strings into rows, for any estimator.
+`TextClassifier` is a `SimplexClassifier` for strings. `TextEncoder` turns strings into rows, for any estimator.
 """
 
 from importlib import import_module
@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 from .._core.encoders import DEFAULT_ENCODER
 
 if TYPE_CHECKING:
+    from ._classifier import TextClassifier
     from ._transformer import TextEncoder
 
-__all__ = ["DEFAULT_ENCODER", "TextEncoder"]
+__all__ = ["DEFAULT_ENCODER", "TextClassifier", "TextEncoder"]
 
 # These need scikit-learn, which takes a second to import. The command line encodes texts without it.
-_HOMES = {"TextEncoder": "._transformer"}
+_HOMES = {"TextClassifier": "._classifier", "TextEncoder": "._transformer"}
 
 
 def __getattr__(name: str) -> Any:

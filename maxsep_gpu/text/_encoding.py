@@ -99,7 +99,7 @@ class Encoder:
             if name not in state or state[name].shape != values.shape:
                 raise ValueError(f"the trained weights {name} do not fit the encoder {self.origin.name}")
             state[name].copy_(torch.tensor(values))
-        return Encoder(model, self.origin, self.asked_device)
+        return Encoder(model, self.origin._replace(is_trained=True), self.asked_device)
 
     def _has_inner(self, layers: str | None) -> bool:
         return layers == "all" and self.network is not None and self.network.neurons > 0

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core.encoders import MAX_CHARACTERS, are_same_names
+from .._core.labels import as_labels, require_distinct
 from .._core.progress import Progress
 
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -28,6 +29,23 @@ def as_texts(texts: Any, name: str = "texts") -> list[str]:
     for i, text in enumerate(texts):
         _require_text(text, f"{name}[{i}]")
     return texts
+
+
+def as_descriptions(names: Any, name: str) -> dict[Any, str]:
+    """The text to encode for each class, from a list of classes or a mapping from class to description."""
+    if names is None:
+        return {}
+    if isinstance(names, str | bytes) or not isinstance(names, Iterable):
+        raise TypeError(f"{name} must be a list of classes, or a mapping from class to description, got {names!r:.60}")
+    labels = as_labels(list(names), name)
+    require_distinct(labels, name)
+    given = names.values() if isinstance(names, Mapping) else [None] * labels.size
+    descriptions = {}
+    for label, text in zip(labels.tolist(), given, strict=True):
+        if text is not None:
+            _require_text(text, f"{name}[{label!r}]")
+        descriptions[label] = (text or str(label)).replace("_", " ")
+    return descriptions
 
 
 def _require_text(text: Any, place: str) -> None:
@@ -61,7 +79,8 @@ def describe_flaws(flaws: Counter, total: int, encoder: str, window: int | None)
 def encode(encoder: Any, texts: list[str], layers: str | None, verbose: bool | None) -> np.ndarray:
     """`Encoder.rows` for a program, with progress and warnings."""
     progress, flaws = Progress(verbose), Counter[str]()
-    progress.stage(f"encoding {len(texts):,} texts", len(texts))
+    if texts:
+        progress.stage(f"encoding {len(texts):,} texts", len(texts))
     rows = encoder.rows(texts, layers, progress, flaws)
     for message in describe_flaws(flaws, len(texts), encoder.origin.name, encoder.window):
         warnings.warn(message, stacklevel=3)

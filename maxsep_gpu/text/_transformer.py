@@ -25,6 +25,7 @@ class TextEncoder(TransformerMixin, BaseEstimator):
         verbose: whether to print progress on stderr. None prints it once a call has taken five seconds.
 
     Examples:
+        >>> import sentence_transformers  # of the extra "text"
         >>> from maxsep_gpu.text import TextEncoder
         >>> TextEncoder().transform(["Where is my parcel?", "Thanks a lot!"]).shape
         (2, 1536)
