@@ -21,8 +21,8 @@ def add_rows(sums: np.ndarray, rows: np.ndarray, index: np.ndarray) -> np.ndarra
         raise ValueError(f"rows must have shape {(index.size, sums.shape[1])}, got {rows.shape}")
     if index.size and not 0 <= index.min() <= index.max() < sums.shape[0]:
         raise IndexError(f"index must lie between 0 and {sums.shape[0] - 1}")
-    sums = np.require(sums, requirements="CAW")
-    rows, index = np.require(rows, sums.dtype, "CA"), np.require(index, np.int64, "CA")
+    sums = np.require(sums, requirements=["C", "A", "W"])
+    rows, index = np.require(rows, sums.dtype, ["C", "A"]), np.require(index, np.int64, ["C", "A"])
     entry_point, _ = _compiled(sums.dtype.name)
     entry_point(sums.ctypes.data, rows.ctypes.data, index.ctypes.data, *rows.shape)
     return sums
