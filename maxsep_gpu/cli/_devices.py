@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from .._core.arrays import Array, Namespace, is_cupy
+from .._core.arrays import Array, Namespace, is_cupy, namespace
+from .._core.rows import spans
 
 if TYPE_CHECKING:
     from .._files.rows import Chunk, Rows
@@ -77,6 +78,21 @@ def labelled_chunks(rows: "Rows", like: Array, results: int = 1) -> Iterator["Ch
 def all_rows(rows: "Rows", output: Path) -> "Chunk":
     """The rows as one matrix on the host, if need be in a scratch file beside the command's output."""
     return rows.whole(output.resolve().parent, with_progress(rows.chunks(), rows, lambda chunk: chunk.X.shape[0]))
+
+
+def to_device(X: np.ndarray, like: Array) -> Array:
+    """Return a matrix of any size on the device of `like`.
+
+    `cupy.asarray` would first copy all of it to pinned memory, which the system cannot page out and CuPy never gives
+    back. Here the driver takes it through a small pinned buffer of its own.
+    """
+    if not is_cupy(like):
+        return np.asarray(X)
+    with like.device:
+        copy = namespace(like).empty(X.shape, dtype=X.dtype.newbyteorder("="))
+        for span in spans(X.shape[0], X.shape[1], X):
+            copy[span].set(np.ascontiguousarray(X[span], copy.dtype))
+    return copy
 
 
 def with_progress(steps: Any, rows: "Rows", size: Callable[[Any], int]) -> Iterator[Any]:

@@ -7,6 +7,7 @@ from pyarrow.parquet import read_table
 
 import maxsep_gpu as ms
 from maxsep_gpu.cli import main
+from maxsep_gpu.cli._devices import to_device
 
 from .data import X, ranked
 
@@ -58,3 +59,14 @@ def test_auto_falls_back_from_a_full_gpu(maxsep, cupy, simulator, spare, line):
         maxsep(line)
     assert maxsep.said == "warning: the GPU is out of memory, so this runs on the CPU\n" + report
     np.testing.assert_equal(dict(np.load("out.npz")), expected)
+
+
+def test_a_whole_file_reaches_the_gpu_without_pinned_memory(cupy, simulator):
+    rows = np.arange(3_000_000, dtype=">f4").reshape(3, -1).T  # It is neither in row order nor in native byte order.
+    cupy.get_default_pinned_memory_pool().free_all_blocks()
+    pinned = simulator.pinned.used
+    copy = to_device(rows, cupy.empty((0, 1)))
+    assert simulator.pinned.used == pinned
+    np.testing.assert_array_equal(copy.get(), rows)
+    cupy.asarray(copy.get())
+    assert simulator.pinned.used >= pinned + rows.nbytes  # This is what CuPy's own copy does.
