@@ -56,8 +56,13 @@ class Finite:
     def all(parts: Iterable["Finite"]) -> "Finite":
         return Finite(*[fault for part in parts for fault in part.faults])
 
+    @property
+    def fault(self) -> Array:
+        """A scalar array that is nonzero if some row was not finite. Some rows must have been checked."""
+        return functools.reduce(operator.or_, self.faults)
+
     def __bool__(self) -> bool:
-        return not (self.faults and functools.reduce(operator.or_, self.faults))
+        return not (self.faults and self.fault)
 
 
 class Scoring(Protocol):

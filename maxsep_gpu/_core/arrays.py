@@ -259,6 +259,11 @@ def cast(x: Array, dtype: DType) -> Array:
     return namespace(x).astype(x, dtype)
 
 
+def clip(x: Array, lowest: float | None, highest: float | None) -> Array:
+    """The standard's `clip` for a float array. On CuPy, that of array-api-compat would wait for the GPU."""
+    return x.clip(lowest, highest) if is_cupy(x) else namespace(x).clip(x, lowest, highest)
+
+
 def join(parts: Sequence[Array], axis: int = 0) -> Array:
     """The concatenation of some arrays, without a copy if there is only one."""
     return namespace(parts[0]).concat(parts, axis=axis) if len(parts) > 1 else parts[0]

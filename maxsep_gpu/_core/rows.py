@@ -1,7 +1,9 @@
 """Feature matrices that may be larger than memory: checking them, and walking them a chunk at a time."""
 
+import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -24,7 +26,7 @@ from .arrays import (
 )
 
 CHUNK = 2**21  # entries at once: 16 MB in float64, small enough for the allocator to reuse without page faults
-GPU_CHUNK = 2**25  # a GPU needs this much work to hide the launches and the wait between chunks
+GPU_CHUNK = 2**25  # a GPU needs this much work to hide the launches around it
 BATCH = 2**14
 
 
@@ -118,12 +120,17 @@ def require_finite(X: Array, name: str = "X", first_row: int = 0, numbers: np.nd
 
     Of the rows that the user passed, X is those from `first_row` on, or those with these `numbers`.
     """
-    xp = namespace(X)
+    xp, chunks = namespace(X), list(spans(X.shape[0], X.shape[1], X))
+
+    def is_finite(span: slice, axis: int | None = None) -> Array:
+        return xp.all(xp.isfinite(floating(X[span, :], name)), axis=axis)
+
     with on_device(X):
-        for span in spans(X.shape[0], X.shape[1], X):
-            chunk = floating(X[span, :], name)
-            if not bool(xp.all(xp.isfinite(chunk))):
-                row = first_row + span.start + to_numpy(xp.all(xp.isfinite(chunk), axis=1)).argmin()
+        if on_gpu(X) and bool(reduce(operator.and_, map(is_finite, chunks))):  # This waits for the GPU only once.
+            return
+        for span in chunks:
+            if not bool(is_finite(span)):
+                row = first_row + span.start + to_numpy(is_finite(span, axis=1)).argmin()
                 row = row if numbers is None else numbers[row]
                 raise ValueError(f"row {row} of {name} holds a NaN or an infinity; remove or replace it")
 

@@ -1,24 +1,27 @@
 """Landmarks for a compact model: k-means centres within each class, made from a sample of the rows."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._core.arrays import Array, cast, device, join, namespace
+from .._core.arrays import Array, cast, device, join, namespace, on_gpu, to_numpy
 from .._core.progress import Progress
-from .._core.rows import batches, take_rows, to_device_of
+from .._core.rows import batches, spans, take_rows, to_device_of
 from .kernel.copies import CopyFinder, Originals
 from .kernel.data import Rows, rows_at
-from .kernel.kernels import Gaussian, Points
+from .kernel.kernels import TILE_ROWS, Gaussian, Points
 from .kernel.leave_one_out import SAMPLE
-from .neighbours import nearest
+from .neighbours import largest
 from .statistics import add_by_class
 
 ROWS_A_CENTRE = 28  # on average; with 4 a centre, a model of well separated clusters loses half its accuracy
 HELD_OUT = ((10, SAMPLE), (5, 400), (2, 40))  # one row in ten; in five up to 400 rows; in two up to 40
 STEPS = 8  # of Lloyd's algorithm
+BAND = 16  # Small classes are clustered together, in bands of about this many centres, to save calls.
+GPU_BAND = 512
 
 
 def choose_landmarks(
@@ -48,12 +51,14 @@ def choose_landmarks(
     free = free[np.argsort(strata[free], kind="stable")]
     counts = np.bincount(strata[free], minlength=sizes.size)
     progress.stage(f"clustering {free.size:,} rows", free.size)
-    centres = []
-    for members, k in zip(np.split(free, np.cumsum(counts)), _share_out(count, sizes, counts), strict=False):
-        if k:
-            centres.append(k_means(kernel.prepare(take_rows(X, members)).vectors, weights[members], int(k)))
-            progress.advance(members.size)
-    return join(centres), kernel.prepare(take_rows(X, places)), left_out
+    shares, ends, centres = _share_out(count, sizes, counts), np.cumsum(counts), []
+    for band in _bands(shares, GPU_BAND if on_gpu(X) else BAND):
+        members = free[ends[band[0]] - counts[band[0]] : ends[band[-1]]]
+        vectors = kernel.prepare(take_rows(X, members)).vectors
+        centres.append(k_means(vectors, weights[members], counts[band], shares[band]))
+        progress.advance(members.size)
+    vectors, totals = (join(parts) for parts in zip(*centres, strict=True))
+    return take_rows(vectors, np.flatnonzero(to_numpy(totals))), kernel.prepare(take_rows(X, places)), left_out
 
 
 def draw(n: int, chances: Callable[[slice], np.ndarray | float], rng: np.random.Generator) -> np.ndarray:
@@ -61,19 +66,46 @@ def draw(n: int, chances: Callable[[slice], np.ndarray | float], rng: np.random.
     return np.concat([s.start + np.flatnonzero(rng.random(s.stop - s.start) < chances(s)) for s in batches(n)])
 
 
-def k_means(X: Array, weights: np.ndarray, k: int) -> Array:
-    """Lloyd's algorithm from the first k rows. A centre that is left without rows is dropped."""
-    xp, centres, clusters = namespace(X), X[:k, :], np.zeros(X.shape[0], np.intp)
-    weighted = X * cast(to_device_of(weights[:, None] / weights.max(), X), X.dtype)
-    for step in range(STEPS):
-        before = clusters
-        clusters = np.unique(nearest(X, centres, 1)[:, 0], return_inverse=True)[1] if k > 1 else before
-        if step and np.array_equal(clusters, before):
+def k_means(X: Array, weights: np.ndarray, counts: np.ndarray, shares: np.ndarray) -> tuple[Array, Array]:
+    """Run Lloyd's algorithm within each of some classes, all at once and without waiting for a GPU.
+
+    Class i has the next `counts[i]` rows of X, and the first `shares[i]` of those are its first centres. Returns the
+    centres and the weight of each one's rows, which is 0 for a centre that was left without any.
+    """
+    xp, starts = namespace(X), np.cumsum(counts) - counts
+    classes = np.repeat(np.arange(counts.size), counts)
+    firsts = np.flatnonzero(np.arange(classes.size) - starts[classes] < shares[classes])
+    row_classes, centre_classes = to_device_of(classes[:, None], X), to_device_of(classes[firsts], X)
+    relative = weights / np.maximum.reduceat(weights, starts)[classes]  # This keeps them within the range of float32.
+    row_weights = cast(to_device_of(relative[:, None], X), X.dtype)
+    weighted = join([X * row_weights, row_weights], axis=1)  # One pass then sums both the rows and their weights.
+
+    def nearest_centres(rows: slice, centres: Array, bias: Array) -> Array:
+        products = X[rows, :] @ centres.T
+        if counts.size > 1:
+            products = xp.where(row_classes[rows, :] == centre_classes, products, float(xp.finfo(X.dtype).min) / 2)
+        return largest(products, 1, bias)[1][:, 0]
+
+    centres, clusters = take_rows(X, firsts), None
+    totals = xp.ones_like(centres[:, 0])
+    for step in range(STEPS if firsts.size > counts.size else 1):
+        bias = xp.where(totals > 0, xp.sum(centres * centres, axis=1) / -2, -math.inf)
+        tiles = spans(X.shape[0], firsts.size, X, TILE_ROWS)
+        before, clusters = clusters, join([nearest_centres(rows, centres, bias) for rows in tiles])
+        if step and not on_gpu(X) and bool(xp.all(clusters == before)):
             break
-        totals = np.bincount(clusters, weights / weights.max())
-        sums = add_by_class(xp.zeros((totals.size, X.shape[1]), dtype=X.dtype, device=device(X)), weighted, clusters)
-        centres = sums / cast(to_device_of(totals[:, None], X), X.dtype)
-    return centres
+        zeros = xp.zeros((firsts.size, weighted.shape[1]), dtype=X.dtype, device=device(X))
+        sums = add_by_class(zeros, weighted, clusters)
+        totals = sums[:, -1]
+        centres = sums[:, :-1] / xp.where(totals > 0, totals, 1.0)[:, None]
+    return centres, totals
+
+
+def _bands(shares: np.ndarray, size: int) -> list[np.ndarray]:
+    """Split the classes that have centres into runs whose first centres lie in the same block of `size`."""
+    classes = np.flatnonzero(shares)
+    blocks = (np.cumsum(shares) - shares)[classes] // size
+    return np.split(classes, np.flatnonzero(np.diff(blocks)) + 1)
 
 
 def _strata(rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

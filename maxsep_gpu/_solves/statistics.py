@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Array, device, is_cupy, is_torch, namespace, on_device, require_same_device
+from .._core.arrays import Array, device, is_cupy, is_torch, namespace, on_device, require_same_device, to_numpy
 from .._core.checks import require_memory
 from .._core.errors import Estimator, Message
 from .._core.labels import among, as_labels, distinct, in_one_type, positions, relabelled, union
@@ -155,14 +155,19 @@ def require_gram_memory(d: int, like: Array) -> None:
     require_memory((3, d, d), 8, like, remedy)
 
 
-def add_by_class(sums: Array, rows: Array, index: np.ndarray) -> Array:
-    """sums[index] += rows, with repeats. The array API has no scatter-add, so each library's own is used."""
+def add_by_class(sums: Array, rows: Array, index: Array) -> Array:
+    """sums[index] += rows, with repeats, for an index on the host or on the device of the rows.
+
+    The array API has no scatter-add, so each library's own is used.
+    """
     xp = namespace(rows)
-    if is_torch(rows):
-        return sums.index_add_(0, to_device_of(index, rows), rows)
-    if is_cupy(rows):
-        xp.add.at(sums, to_device_of(index, rows), rows)
+    if is_torch(rows) or is_cupy(rows):
+        index = to_device_of(index, rows) if isinstance(index, np.ndarray) else index
+        if is_torch(rows):
+            return sums.index_add_(0, index, rows)
+        xp.add.at(sums, index, rows)
         return sums
+    index = to_numpy(index)
     if isinstance(rows, np.ndarray):  # np.add.at takes a row an element at a time
         from maxsep_kernels.cpu.class_sums import add_rows
 

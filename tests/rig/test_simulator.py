@@ -48,6 +48,12 @@ def test_the_default_stream_is_ordered_with_blocking_streams(simulator, cupy):
     assert (x.tolist(), simulator.waits > 0) == ([5, 5, 5], True)
 
 
+def test_a_wait_is_traced_to_its_line_in_the_package(simulator, cupy):
+    x = cupy.asarray(X)
+    ((place, count),) = simulator.waits_of(lambda: [ms.predict(x) for _ in range(3)]).items()
+    assert (count, "functions.py:" in place) == (3, True)
+
+
 def test_a_capture_records_work_and_refuses_a_wait(simulator, cupy):
     with cupy.cuda.Stream(non_blocking=True) as stream:
         x = cupy.zeros(3)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..._backends.gaussian import gaussian_of_products
-from ..._core.arrays import Array, cast, is_torch, join, namespace, on_device
+from ..._core.arrays import Array, cast, clip, is_torch, join, namespace, on_device
 from ..._core.rows import CHUNK, spans, take_rows
 from .cholesky import symmetric_matrix
 
@@ -89,7 +89,7 @@ class Gaussian(Kernel):
         points = Points.of(cast(vectors, self.centre.dtype))
         if isinstance(rows, np.ndarray) and points.half_norms.max(initial=0) < FAR:  # a GPU would make us wait for this
             return points
-        return Points.of(namespace(rows).clip(points.vectors, -FAR, FAR))
+        return Points.of(clip(points.vectors, -FAR, FAR))
 
     def block(self, a: Points, b: Points) -> Array:
         return gaussian_of_products(a.vectors @ b.vectors.T, a.half_norms, b.half_norms)

@@ -5,12 +5,16 @@ import contextlib
 import ctypes
 import gc
 import mmap
+import sys
 import threading
-from collections import deque
+import traceback
+from collections import Counter, deque
+from pathlib import Path
 
 INVALID_VALUE, OUT_OF_MEMORY, INVALID_DEVICE, INVALID_HANDLE = 1, 2, 101, 400
 NOT_READY, ILLEGAL_ADDRESS, REFUSED_IN_CAPTURE = 600, 700, 900
 MAP_NORESERVE = 0x4000
+PACKAGE = str(Path(__file__).resolve().parents[3] / "maxsep_gpu")
 
 
 class CudaError(Exception):
@@ -125,13 +129,24 @@ class Machine:
 
     def __init__(self):
         self.devices, self.pinned = [Device(0), Device(1)], Memory(capacity=2**33)
-        self.waits, self.launches = 0, []
+        self.waits, self.waiters, self.launches = 0, [], []
         self.handles, self.lock, self.thread = {}, threading.RLock(), threading.local()
 
     @property
     def device(self):
         """The current device, which belongs to the thread."""
         return self.devices[getattr(self.thread, "number", 0)]
+
+    def count_wait(self):
+        self.waits += 1
+        ours = [frame for frame in traceback.walk_stack(sys._getframe()) if PACKAGE in frame[0].f_code.co_filename]
+        self.waiters.append(" < ".join(f"{Path(frame.f_code.co_filename).name}:{line}" for frame, line in ours[:3]))
+
+    def waits_of(self, call):
+        """Return how often a call waits at each place in the package. A place is a line and two of its callers."""
+        self.waiters.clear()
+        call()
+        return Counter(self.waiters)
 
     def register(self, value):
         """A new handle for a stream, an event, a graph, a module or a function."""

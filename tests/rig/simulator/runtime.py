@@ -94,7 +94,7 @@ def cudaDeviceCanAccessPeer(answer: IntOut):
 
 @export()
 def cudaDeviceSynchronize():
-    machine.waits += 1
+    machine.count_wait()
     machine.device.synchronize()
 
 
@@ -185,7 +185,7 @@ def cudaStreamGetFlags(stream, non_blocking: IntOut):
 
 @export()
 def cudaStreamSynchronize(stream):
-    machine.waits += 1
+    machine.count_wait()
     machine.stream(stream).synchronize()
 
 
@@ -214,7 +214,7 @@ def cudaEventQuery(event):
 
 @export()
 def cudaEventSynchronize(event):
-    machine.waits += 1
+    machine.count_wait()
     Stream.run(*machine.handles[event])
 
 
