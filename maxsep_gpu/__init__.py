@@ -18,11 +18,10 @@ if TYPE_CHECKING:
     from ._estimators.nearest_mean import NearestMean
     from ._estimators.one_shot import OneShot
     from ._estimators.search import ESZSLCV
-    from ._estimators.simplex import SimplexClassifier
+    from ._estimators.simplex import Report, SimplexClassifier, representatives
     from ._files.model import load, save
     from ._serving.export import export_onnx
     from ._solves.eszsl import factor_weights, solve_eszsl
-    from ._solves.picking import representatives
 
 __all__ = [
     "ESZSL",
@@ -30,6 +29,7 @@ __all__ = [
     "KernelESZSL",
     "NearestMean",
     "OneShot",
+    "Report",
     "SimplexClassifier",
     "TopK",
     "backproject",
@@ -54,10 +54,11 @@ __all__ = [
 _SUBMODULES = ("datasets", "metrics", "nn")
 _HOMES = {
     **{name: f"._estimators.{module}" for name, module in _ESTIMATORS.items()},
+    "Report": "._estimators.simplex",
     "export_onnx": "._serving.export",
     "factor_weights": "._solves.eszsl",
     "load": "._files.model",
-    "representatives": "._solves.picking",
+    "representatives": "._estimators.simplex",
     "save": "._files.model",
     "solve_eszsl": "._solves.eszsl",
 }

@@ -1,5 +1,7 @@
 """`SimplexClassifier` by its definition: dense float64 matrices, and a new solve for every row that is left out."""
 
+from math import lgamma
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
@@ -36,7 +38,7 @@ class Reference:
 
     distinct = slice(None)  # the rows of the basis that count as neighbours
 
-    def __init__(self, X, y, weights=None, signatures=(), ridge=0.05, gamma=None, balanced=True, basis=None):
+    def __init__(self, X, y, weights=None, signatures=(), ridge=0.05, gamma=None, balanced="auto", basis=None):
         X, weights = np.asarray(X, float), np.ones(len(y)) if weights is None else np.asarray(weights, float)
         centre = np.average(X, 0, weights)
         self.gamma = gamma or 1 / np.average(((X - centre) ** 2).sum(1), weights=weights)
@@ -48,7 +50,8 @@ class Reference:
         sizes = np.bincount(self.y, self.weights)
         k = sizes.size - 1
         self.targets = project(prototypes(k, dtype=np.float64)[self.y]) + 1 / k
-        self.divisors = np.sqrt(sizes / sizes.mean()) if balanced else np.ones(k + 1)
+        self.divisors = 1 / factors(sizes, balanced)
+        self.votes = self.divisors**-2 if balanced is True else 1
 
     def kernel(self, a, b):
         return np.exp(-self.gamma * cdist(a, b, "sqeuclidean"))
@@ -82,7 +85,7 @@ class Reference:
     def log_probabilities(self, queries):
         """With None for the queries, those of each row when it is left out."""
         rows, weights, shares = self.groups()
-        scores, votes, (n, classes) = self.left_out()[rows], shares * weights[:, None] / self.divisors**2, shares.shape
+        scores, votes, (n, classes) = self.left_out()[rows], shares * weights[:, None] * self.votes, shares.shape
         targets = (votes * (n + 1) + votes.sum(1, keepdims=True) / classes) / (n + 2) * n / votes.sum()
 
         def loss(slopes):
@@ -109,6 +112,25 @@ class Reference:
             return np.minimum(*map(shares, known, measures))
 
         return shares(lower(*known), lower(self.scores(queries).max(1), self.nearness(queries)))
+
+
+def shrunk(counts):
+    """The posterior mean of the shares, under the likeliest of some symmetric Dirichlet priors."""
+
+    def log_evidence(a):
+        return (
+            sum(lgamma(count + a) - lgamma(a) for count in counts) + lgamma(a * len(counts)) - lgamma(sum(counts + a))
+        )
+
+    pseudo = counts + max(np.geomspace(0.05, 1000, 40), key=log_evidence)
+    return pseudo / pseudo.sum()
+
+
+def factors(sizes, balanced):
+    if balanced == "auto":
+        unscaled = shrunk(sizes) ** (1 / 4) / np.maximum(sizes, 1) ** (1 / 2)
+        return unscaled * sizes.sum() / (unscaled @ sizes)
+    return np.sqrt(sizes.mean() / sizes) if balanced else np.ones(sizes.size)
 
 
 def linked(scores, slopes):

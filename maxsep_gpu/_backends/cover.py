@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._core.arrays import Array, namespace, to_numpy
+from .._core.arrays import Array, join, namespace, to_numpy
 from .._core.rows import spans, take_rows
 
 
@@ -13,4 +13,4 @@ def gains_of(similarities: Array, rows: np.ndarray, cover: Array) -> np.ndarray:
 
         return gains(similarities, rows, cover)
     xp, parts = namespace(cover), (take_rows(similarities, rows[s]) for s in spans(rows.size, cover.shape[0], cover))
-    return np.concat([to_numpy(xp.sum(xp.maximum(part, cover) - cover, axis=1)) for part in parts])
+    return to_numpy(join([xp.sum(xp.maximum(part, cover) - cover, axis=1) for part in parts]))

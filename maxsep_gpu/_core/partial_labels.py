@@ -1,14 +1,25 @@
 """A y that is more or less than one label a row: rows without a label, and matrices of tags."""
 
+import re
 import sys
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from .arrays import is_array
+from .errors import Argument, Message
 from .labels import as_labels, require_distinct, to_host
+from .rows import batches
+
+Markers: TypeAlias = tuple[Any, ...] | None  # the values that mean "no label", beside None and NaN; None if none does
+
+EMPTY, MINUS_ONE = ("", b""), (-1, "-1", b"-1")
+
+
+class AmbiguousLabelError(ValueError):
+    """The labels do not show whether -1 is a class."""
 
 
 class Tags(NamedTuple):
@@ -43,39 +54,116 @@ def as_tags(y: Any) -> Tags | None:
     )
 
 
-def as_partial_labels(values: Any, name: str, marker: Any) -> tuple[np.ndarray, np.ndarray | None]:
-    """The labels that are there, and which rows have one. That is None without a marker, when all rows must."""
+def is_auto(unlabelled: Any) -> bool:
+    return isinstance(unlabelled, str) and unlabelled == "auto"
+
+
+def settle_markers(unlabelled: Any, y: Any, described: Any = ()) -> Markers:
+    """The markers that the argument `unlabelled` means for the labels y and the `described` classes.
+
+    With "auto", -1 is a marker, as in scikit-learn, unless the other labels show that it is a class.
+    """
+    if unlabelled is None:
+        return None
+    if isinstance(unlabelled, (bool, np.bool_)) or not isinstance(unlabelled, (str, bytes, Real)):
+        raise TypeError(
+            'unlabelled must be "auto", None, or the number or text that marks a row without a label, such as -1, '
+            f"got {unlabelled!r}"
+        )
+    if not is_auto(unlabelled):
+        return (unlabelled,)
+    found, named = _spelt_as_numbers(y), _spelt_as_numbers(described)
+    others = (found | named) - {-1}
+    if -1 in named or any(isinstance(label, Real) and label < 0 for label in others):
+        return EMPTY
+    if -1 in found and found != {-1}:
+        if others == {1}:
+            return EMPTY
+        if others <= {0, 1}:
+            raise AmbiguousLabelError(
+                Message(
+                    f"the labels are {', '.join(str(int(label)) for label in sorted(found | named))}, so -1 could be a "
+                    "class or the mark of a row without a label; pass ",
+                    Argument("unlabelled", -1 if _holds_number(y, -1) else "-1"),
+                    " if it marks such rows, or ",
+                    Argument("unlabelled", None),
+                    " if it is a class",
+                )
+            )
+    return EMPTY + MINUS_ONE
+
+
+def as_partial_labels(values: Any, name: str, markers: Markers) -> tuple[np.ndarray, np.ndarray | None]:
+    """The labels that are there, and which rows have one. That is None if all do."""
+    values = _as_vector(values)
+    if markers is None:
+        return as_labels(values, name), None
+    if values.ndim != 1 or not any(_is_gap(values[span], markers).any() for span in batches(len(values))):
+        labels, known = as_labels(values, name), None
+    elif (known := ~_is_gap(values, markers)).any():
+        filled = np.where(known, values, values[known][:1])  # so that an error names the right row
+        labels = as_labels(filled, name)[known]
+    else:
+        labels = np.empty(0, np.int64)
+    if len(markers) == 1:
+        _refuse_marker_of_other_type(labels, name, markers[0])
+    return labels, known
+
+
+def is_marker(labels: np.ndarray, markers: Markers) -> np.ndarray:
+    return np.zeros(labels.shape, bool) if markers is None else _is_gap(labels, markers)
+
+
+def _as_vector(values: Any) -> np.ndarray:
     if issparse(values):
         values = values.toarray()
-    if marker is None:
-        return as_labels(values, name), None
-    if not isinstance(marker, (str, bytes, Real, np.bool_)):
-        raise TypeError(f"unlabelled must be the number or text that marks a row without a label, got {marker!r}")
-    values = (
-        to_host(values) if is_array(values) else np.asarray(values, None if hasattr(values, "__array__") else object)
-    )
-    values = values[:, 0] if values.shape[1:] == (1,) else values
-    if values.dtype.kind in "OT":
-        values, na = values.astype(object), getattr(sys.modules.get("pandas"), "NA", None)
-        missing = np.frompyfunc(lambda item: item is None or item is na or item != item or item == marker, 1, 1)(values)
-    else:
-        missing = is_marker(values, marker) | (values != values)
-    known = ~np.asarray(missing, bool)
-    if values.ndim != 1 or known.all() or not known.any():
-        labels = as_labels(values if known.any() else np.empty(0, np.int64), name)
-    else:  # the gaps are filled so that an error names the right row
-        labels = as_labels(np.where(known, values, values[known][:1]), name)[known]
+    if isinstance(values, (set, frozenset, type({}.keys()))):
+        values = list(values)
+    if is_array(values):
+        values = to_host(values)
+    else:  # NumPy would turn the numbers of a mixed list into text
+        values = np.asarray(values, None if hasattr(values, "__array__") else object)
+    values = values.astype(object) if values.dtype.kind == "T" else values
+    return values[:, 0] if values.shape[1:] == (1,) else values
+
+
+def _is_gap(values: np.ndarray, markers: tuple[Any, ...]) -> np.ndarray:
+    if values.dtype.kind != "O":
+        kind = {"U": str, "S": bytes}.get(values.dtype.kind, Real)
+        return np.any([values != values, *(values == marker for marker in markers if isinstance(marker, kind))], axis=0)
+    missing = getattr(sys.modules.get("pandas"), "NA", None)
+
+    def is_gap(item: Any) -> bool:
+        if item is None or item is missing:
+            return True
+        return isinstance(item, (str, bytes, Real, np.bool_)) and (item != item or item in markers)
+
+    return np.fromiter(map(is_gap, values), bool, len(values))
+
+
+def _spelt_as_numbers(labels: Any) -> set[Any]:
+    """The distinct labels, without gaps other than -1. Text that spells a whole number counts as that number."""
+    values = _as_vector(labels).reshape(-1)
+    found: set[Any] = set()
+    for span in batches(values.size):
+        batch = values[span][~_is_gap(values[span], EMPTY)]
+        items = batch if batch.dtype.kind == "O" else np.unique(batch).tolist()
+        found.update(item for item in items if isinstance(item, (str, bytes, Real, np.bool_)))
+    texts = {label.decode("latin-1") if isinstance(label, bytes) else label for label in found}
+    return {int(label) if isinstance(label, str) and re.fullmatch("-?[0-9]{1,18}", label) else label for label in texts}
+
+
+def _holds_number(labels: Any, number: int) -> bool:
+    return bool(_is_gap(values := _as_vector(labels), (number,))[~_is_gap(values, ())].any())
+
+
+def _refuse_marker_of_other_type(labels: np.ndarray, name: str, marker: Any) -> None:
     if labels.dtype.kind == "U" and not isinstance(marker, str) and (labels == str(marker)).any():
         raise ValueError(
             f"{name} holds the text {str(marker)!r} but unlabelled is {marker!r}; make the marker text too"
         )
     if labels.dtype.kind in "if" and isinstance(marker, str) and marker in np.unique(labels).astype(int).astype(str):
         raise ValueError(f"{name} holds the number {marker} but unlabelled is {marker!r}; make the marker a number too")
-    return labels, known
-
-
-def is_marker(labels: np.ndarray, marker: Any) -> np.ndarray:
-    return np.zeros(labels.shape, bool) if marker is None else _equal(labels, marker)
 
 
 def as_object_vector(values: Any) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What every estimator shares: checking rows against the fit, the scoring methods, and the common part of its state.
 
-A subclass's `fit` sets `_candidates` and `seen_classes_`, and ends with `_record_columns`. It does so only once nothing
+A subclass's `fit` sets `_candidates` and `seen_classes_`, and ends with `_finish_fit`. It does so only once nothing
 can fail, so that a failed fit leaves the model as it was. It also writes `build_scorer` and `_reference_array`, and
 adds its own arrays in `export_state` or `_fitted_state`, and in `_restore_state`.
 """
@@ -42,6 +42,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     seen_classes_: np.ndarray
     n_features_in_: int
     encoder_: str  # only if someone sets it, as `maxsep fit` does: the name of the text encoder that made the rows
+    encoder_record_: dict[str, Any]  # what else is known of that encoder
     _candidates: Signatures
 
     @property
@@ -111,6 +112,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         facts["numbered"] = candidates.numbered
         if hasattr(self, "encoder_"):
             facts["encoder"] = self.encoder_
+        if hasattr(self, "encoder_record_"):
+            facts["encoder_record"] = self.encoder_record_
         arrays = {
             "classes": candidates.labels,
             "seen": self.seen_classes_,
@@ -126,6 +129,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._record_columns(Columns(stored.facts["features"], names))
         if "encoder" in stored.facts:
             self.encoder_ = str(stored.facts["encoder"])
+        if "encoder_record" in stored.facts:
+            self.encoder_record_ = dict(stored.facts["encoder_record"])
         self._restore_classes(stored)
         self._restore_state(stored)
 
@@ -181,6 +186,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _columns(self) -> Columns:
         return Columns(self.n_features_in_, getattr(self, "feature_names_in_", None))
+
+    def _finish_fit(self, columns: Columns) -> Self:
+        """The last step of `fit`. The encoder of earlier rows says nothing of these."""
+        for name in ("encoder_", "encoder_record_"):
+            self.__dict__.pop(name, None)
+        return self._record_columns(columns)
 
     def _record_columns(self, columns: Columns) -> Self:
         self.n_features_in_ = columns.width

@@ -104,7 +104,7 @@ class ESZSL(SignatureSpaceMixin, SignatureClassifier):
         solution = self._solution_for(statistics, described, settings, complete=True)
         warn_if_spelt_alike(solution.signatures.labels)
         solution.solve()
-        return self._set_solution(solution)._record_columns(columns)
+        return self._set_solution(solution)._finish_fit(columns)
 
     def partial_fit(self, X: Array, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows, of known classes or new ones. Any sequence of calls equals one `fit` to all the rows.

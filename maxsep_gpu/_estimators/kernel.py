@@ -141,7 +141,7 @@ class KernelESZSL(SignatureSpaceMixin, SignatureClassifier, PickledAsState):
         self._map = _map_of(kernel, rows, dual)
         self.dual_coef_, self._rows, self._kernel = dual, rows, kernel
         self._candidates, self.seen_classes_ = described, seen
-        return self._record_columns(columns)
+        return self._finish_fit(columns)
 
     @property
     def gamma_(self) -> float:

@@ -49,7 +49,7 @@ class NearestMean(SignatureClassifier):
         statistics = statistics_of(matrix, as_vector(y), sample_weight, with_gram=False)
         statistics.require_weight()
         warn_if_spelt_alike(statistics.labels)
-        return self._set_statistics(statistics)._record_columns(columns)
+        return self._set_statistics(statistics)._finish_fit(columns)
 
     def partial_fit(self, X: Array, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows, of known classes or new ones. Any sequence of calls equals one `fit` to all the rows.

@@ -79,7 +79,7 @@ class OneShot(SignatureSpaceMixin, SignatureClassifier):
         self.coef_ = factor_weights(to_device_of(_weights(classifier), matrix), described.vectors)
         self.attributes_, self.classifier_ = attributes, classifier
         self._candidates, self.seen_classes_ = described, described.labels
-        return self._record_columns(columns)
+        return self._finish_fit(columns)
 
     def adapt(self, X: Array, y: Any) -> Self:
         """Make the classes of these shots the candidates, in place. Each is described by its mean attributes."""

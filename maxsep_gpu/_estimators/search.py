@@ -123,7 +123,7 @@ class ESZSLCV(ESZSL):
         self.feature_ridges_, self.attribute_ridges_ = grids
         self.feature_ridge_, self.attribute_ridge_ = settings.feature_ridge, settings.attribute_ridge
         self.cv_scores_, self.seen_penalty_ = scores, float(penalties[best])
-        return self._set_solution(solution)._record_columns(columns)
+        return self._set_solution(solution)._finish_fit(columns)
 
     def export_state(self) -> State:
         state = super().export_state()

@@ -12,7 +12,7 @@ from .._core.labels import among
 from .._estimators.kernel import KernelESZSL, KernelMap
 from .._estimators.nearest_mean import NearestMean
 from .._estimators.simplex import SimplexClassifier
-from .._estimators.simplex_scorer import SimplexScorer
+from .._estimators.simplex.scorer import SimplexScorer
 from .._files.model import require_savable
 from .._files.safety import replacing
 from .._scoring.functions import project

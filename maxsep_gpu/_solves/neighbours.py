@@ -18,12 +18,3 @@ def nearest(queries: Array, rows: Array, n: int) -> np.ndarray:
     """The numbers of each query's n nearest rows, nearest first; of all rows if there are fewer."""
     bias = namespace(rows).sum(rows * rows, axis=1) / -2
     return to_numpy(topk(queries, min(n, rows.shape[0]), rows, bias=bias, check_finite=False).indices)
-
-
-def directions(rows: Array, centre: Array) -> Array:
-    """Rows minus the centre, at unit length. A row at the centre stays zero."""
-    xp, offsets = namespace(rows), rows - centre
-    scale = xp.max(xp.abs(offsets), axis=1, keepdims=True)  # so that no square overflows
-    offsets /= xp.where(scale > 0, scale, xp.ones_like(scale))
-    offsets /= xp.clip(xp.linalg.vector_norm(offsets, axis=1, keepdims=True), 1.0, None)
-    return offsets

@@ -48,4 +48,6 @@ def test_results_and_edits(opened, name):
 
 def test_an_unfitted_pickle_can_be_fitted():
     model = pickle.loads((FOLDER / "unfitted.pkl").read_bytes())
-    assert np.array_equal(model.fit(X, NUMBERS).predict_proba(X), SimplexClassifier(S).fit(X, NUMBERS).predict_proba(X))
+    expected = SimplexClassifier(S, ridge=0.05, balanced=True, unlabelled=None)
+    assert model.get_params() | {"signatures": S} == expected.get_params() | {"signatures": S}
+    assert np.array_equal(model.fit(X, NUMBERS).predict_proba(X), expected.fit(X, NUMBERS).predict_proba(X))

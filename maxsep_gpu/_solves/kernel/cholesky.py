@@ -28,7 +28,7 @@ class FactorisationError(np.linalg.LinAlgError):
 
 def symmetric_matrix(size: int, block: Block, like: Array) -> Array:
     """The symmetric (size, size) matrix whose entries are `block(rows, columns)`, in the type of `like`."""
-    if not _is_mutable(like):
+    if not is_mutable(like):
         return block(slice(0, size), slice(0, size))
     matrix = namespace(like).empty((size, size), dtype=like.dtype, device=device(like))
     for rows, columns in _bands(matrix):
@@ -38,7 +38,7 @@ def symmetric_matrix(size: int, block: Block, like: Array) -> Array:
 
 def add_blocks(matrix: Array, block: Block) -> Array:
     """The sum of a result of `symmetric_matrix`, which is overwritten, and another symmetric matrix."""
-    if not _is_mutable(matrix):
+    if not is_mutable(matrix):
         return matrix + block(slice(0, matrix.shape[0]), slice(0, matrix.shape[0]))
     for rows, columns in _bands(matrix):
         view = matrix[rows, columns]
@@ -60,7 +60,7 @@ def add_gram(matrix: Array, rows: Array) -> Array:
 def with_diagonal(matrix: Array, diagonal: Array) -> Array:
     """The square, row-major `matrix` with another diagonal. The matrix is overwritten."""
     xp, size = namespace(matrix), matrix.shape[0]
-    if not _is_mutable(matrix):
+    if not is_mutable(matrix):
         return xp.where(xp.eye(size, dtype=xp.bool, device=device(matrix)), diagonal, matrix)
     matrix.reshape(-1)[:: size + 1] = diagonal
     return matrix
@@ -99,6 +99,10 @@ def require_factor_memory(size: int, itemsize: int, like: Array, remedy: str) ->
         raise TooLargeError(f"CuPy can factorise at most {MOST_CUPY_ROWS:,} rows, but there are {size:,}; {remedy}")
 
 
+def is_mutable(x: Array) -> bool:
+    return isinstance(x, np.ndarray) or is_torch(x) or is_cupy(x)
+
+
 def _solve_triangular(factor: Array, rhs: Array, *, transposed: bool = False) -> Array:
     """Z with L Z = rhs, or with L' Z = rhs. Only the lower triangle of the factor is read."""
     xp = namespace(factor)
@@ -116,10 +120,6 @@ def _solve_triangular(factor: Array, rhs: Array, *, transposed: bool = False) ->
 
         return jax.scipy.linalg.solve_triangular(factor, rhs, trans=int(transposed), lower=True)
     return xp.linalg.solve(factor.T if transposed else factor, rhs)  # the array API has no triangular solve
-
-
-def _is_mutable(x: Array) -> bool:
-    return isinstance(x, np.ndarray) or is_torch(x) or is_cupy(x)
 
 
 def _bands(matrix: Array) -> list[tuple[slice, slice]]:

@@ -10,13 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..._core.arrays import Array, cast, join, namespace, to_numpy
-from ..._core.rows import spans, take_rows, to_device_of
+from ..._core.arrays import Array, cast, join, to_numpy
+from ..._core.rows import batches, spans, take_rows, to_device_of
 from ..neighbours import nearest
+from .data import Rows, rows_at
 
 DIRECTIONS = 64  # a projection on this many random directions keeps a squared distance to about 18%
 TREE_DIRECTIONS = 16  # a k-d tree is fast in this many; they shrink a distance fivefold once in 10^9 pairs
 NEIGHBOURS, JUMP = 16, 3  # near copies are those of a row's nearest that come before such a jump in distance
+CELL_ROWS, MOST_CELLS = 2_048, 2_048  # the rows of a cell on average; past that many cells, the cells grow
 
 
 @dataclass(frozen=True)
@@ -63,13 +65,43 @@ class CopyFinder:
 
     def group(self, sketches: Array) -> np.ndarray:
         """The same, with near copies in one group too."""
-        groups = self.group_equal(sketches)
-        distinct = take_rows(sketches, np.unique(groups, return_index=True)[1])
-        leaders, close = np.arange(distinct.shape[0]), np.flatnonzero(self._has_neighbour(distinct))
+        return self.join_near(sketches, self.group_equal(sketches), np.ones(sketches.shape[0], bool))
+
+    def join_near(self, sketches: Array, groups: np.ndarray, is_close: np.ndarray) -> np.ndarray:
+        """The groups of equal rows, with near copies joined. Only the rows that are close to another are tried."""
+        firsts = np.unique(groups, return_index=True)[1]
+        distinct, leaders, close = take_rows(sketches, firsts), np.arange(firsts.size), np.flatnonzero(is_close[firsts])
         if close.size:
             neighbours, distances, reach = self.reach(take_rows(distinct, close), distinct)
             leaders[close] = np.where(distances <= reach[:, None], neighbours, close[:, None]).min(axis=1)
         return np.unique(leaders[leaders], return_inverse=True)[1][groups]
+
+    def group_many(self, rows: Rows) -> np.ndarray:
+        """As `group`, for more rows than can be compared with each other. Each is compared with those of its cell."""
+        chunks = rows.chunks(rows.X.shape[1])
+        sketches = np.concat([to_numpy(self.sketch(chunk.X)).astype(np.float16) for chunk in chunks])
+        centres = np.float32(sketches[:: max(CELL_ROWS, len(rows) // MOST_CELLS)])
+        cells = np.concat([nearest(np.float32(sketches[span]), centres, 1)[:, 0] for span in batches(len(rows))])
+        groups, count = np.empty(len(rows), np.intp), 0
+        for cell in np.split(np.argsort(cells, kind="stable"), np.cumsum(np.bincount(cells))[:-1]):
+            for members in (cell[span] for span in batches(cell.size) if cell.size):
+                groups[members] = count + self.group(np.float32(sketches[members]))
+                count = groups[members].max() + 1
+        return groups
+
+    def originals(self, rows: Rows, numbers: np.ndarray) -> "Originals":
+        """The rows with these numbers, without those that are copies of others among them."""
+        sketches = self.sketch(rows_at(rows.X, numbers))
+        sketches = take_rows(sketches, np.unique(self.group_equal(sketches), return_index=True)[1])
+        neighbours = sketches[:0, :]
+        for chunk in rows.chunks(rows.X.shape[1]):
+            neighbours = join([neighbours, self.sketch(chunk.X)])
+            neighbours = take_rows(neighbours, np.unique(nearest(sketches, neighbours, NEIGHBOURS + 2)))
+        reach = np.maximum(self.reach(sketches, neighbours)[2], JUMP * self.rounding)
+        leaders = np.unique(self.group(sketches), return_index=True)[1]
+        unmatched = np.flatnonzero(Originals(self, take_rows(sketches, leaders), reach[leaders]).match(sketches) < 0)
+        kept = np.union1d(leaders, unmatched)
+        return Originals(self, take_rows(sketches, kept), reach[kept])
 
     def reach(self, queries: Array, sketches: Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For queries that are among the sketches: their neighbours, the distances, and how far their copies reach."""
@@ -78,18 +110,6 @@ class CopyFinder:
         is_last = (JUMP * distances[:, :-1] < distances[:, 1:]) & (distances[:, :-1] <= self.noise)
         last = np.max(distances[:, :-1] * is_last, axis=1, initial=0)
         return neighbours, distances, np.maximum(math.sqrt(JUMP) * last, self.rounding)  # halfway through the jump
-
-    def _has_neighbour(self, sketches: Array) -> np.ndarray:
-        """Whether another row is close enough to be a near copy. Each pair is compared once, and none is ranked."""
-        xp, n, limit = namespace(sketches), sketches.shape[0], max(self.noise, self.rounding)
-        terms = xp.sum(sketches * sketches, axis=1, keepdims=True) / -2 + limit / 4
-        ones, counts = xp.ones_like(terms), np.zeros(n, int)
-        left, right = join([sketches, terms, ones], axis=1), join([sketches, ones, terms], axis=1)
-        for span in spans(n, 2 * n, sketches):  # the product and its signs
-            close, height = left[span, :] @ right[span.start :, :].T >= 0, span.stop - span.start
-            counts[span] += to_numpy(close[:, :height]).sum(axis=1) + to_numpy(xp.any(close[:, height:], axis=1))
-            counts[span.stop :] += to_numpy(xp.any(close[:, height:], axis=0))
-        return counts > 1  # each row has found itself
 
 
 @dataclass(frozen=True)
@@ -107,3 +127,9 @@ class Originals:
         closest = nearest(sketches, self.sketches, 1)[:, 0]
         distances = np.square(to_numpy(sketches - take_rows(self.sketches, closest))).sum(axis=1)
         return np.where(distances <= self.reach[closest], closest, -1)
+
+    def match_rows(self, rows: Rows) -> np.ndarray:
+        return np.concat([self.match(self.finder.sketch(chunk.X)) for chunk in rows.chunks(rows.X.shape[1])])
+
+    def __add__(self, later: "Originals") -> "Originals":
+        return Originals(self.finder, join([self.sketches, later.sketches]), np.concat([self.reach, later.reach]))

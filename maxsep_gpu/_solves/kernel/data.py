@@ -52,25 +52,28 @@ class Rows:
     def __len__(self) -> int:
         return self.X.shape[0]
 
-    def __add__(self, later: "Rows") -> "Rows":
-        if not len(self):
-            return later
-        X, targets = namespace(self.X).concat([self.X, later.X]), [csr_array(r.targets[:]) for r in (self, later)]
-        return Rows(X, vstack(targets, format="csr"), np.concat([self.ridges, later.ridges]))
+    def after(self, anchors: "Rows") -> "Rows":
+        """The targets and the ridges of the anchors, and then those of these rows. X has no columns."""
+        parts = [anchors.targets[:], self.targets[:]]
+        targets = vstack(parts, format="csr") if issparse(parts[1]) else np.concat([parts[0].toarray(), parts[1]])
+        return Rows(np.empty((targets.shape[0], 0)), targets, np.concat([anchors.ridges, self.ridges]))
 
     def times(self, factor: float) -> "Rows":
         """With the ridges multiplied. One that all rows share still takes no memory."""
         ridges = self.ridges[:1] if self.ridges.strides == (0,) else self.ridges
         return Rows(self.X, self.targets, np.broadcast_to(ridges * factor, len(self)), self.first)
 
-    def take(self, numbers: np.ndarray) -> "Rows":
-        return Rows(rows_at(self.X, numbers), self.targets[numbers], self.ridges[numbers])
+    def only(self, is_kept: np.ndarray) -> "Rows":
+        """With no weight on the other rows."""
+        return Rows(self.X, self.targets, np.where(is_kept, self.ridges, np.inf), self.first)
 
-    def merged(self, groups: np.ndarray) -> "Rows":
-        """One row for each group: its first, with the group's mean target and total weight."""
-        leaders, weights = np.unique(groups, return_index=True)[1], np.bincount(groups, 1 / self.ridges)
-        shares = csr_array((1 / (self.ridges * weights[groups]), (groups, np.arange(groups.size))))
-        return Rows(take_rows(self.X, leaders), shares @ self.targets[:], 1 / weights)
+    def group_means(self, groups: np.ndarray, count: int) -> tuple[csr_array, np.ndarray]:
+        """The mean target and the total weight of the groups from 0 up to `count`. A row of -1 is in none."""
+        members = np.flatnonzero(groups >= 0)
+        weights, groups = 1 / self.ridges[members], groups[members]
+        totals = np.bincount(groups, weights, count)
+        shares = csr_array((weights / totals[groups], (groups, np.arange(members.size))), (count, members.size))
+        return csr_array(shares @ self.targets[members]), totals
 
     def chunks(self, width: int, least: int = 1) -> Iterator["Rows"]:
         """Consecutive parts, in float32 or wider, of a height that suits a result of `width` entries a row."""

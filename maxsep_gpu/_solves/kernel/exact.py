@@ -5,46 +5,63 @@ act as one row of their total weight: with u the indicator of the group, its sco
 mean(t) - u' coefficients / u' B u. For rows that come last, u' B u needs only the last block of the Cholesky factor.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ..._core.arrays import Array, cast, namespace, to_numpy
 from ..._core.progress import Progress
 from ..._core.rows import take_rows, to_device_of
 from .cholesky import Cholesky, with_diagonal
 from .data import OneHot, Rows, dense
-from .kernels import Kernel
 from .leave_one_out import LeftOut
 
 GROUPS = 512  # groups left out in one triangular solve
 
 
+@dataclass(frozen=True)
+class Factor:
+    """The factor of K + ridges, whose rows are in another order than the caller's."""
+
+    cholesky: Cholesky
+    order: np.ndarray
+
+    def solve(self, targets: Any) -> Array:
+        """(K + ridges)^-1 targets, for a matrix on the host."""
+        solved = self.cholesky.solve(dense(targets[self.order], self.cholesky.lower))
+        return take_rows(solved, np.argsort(self.order))
+
+
 def solve(
-    kernel: Kernel,
+    kernel_matrix: Callable[[np.ndarray], Array],
     rows: Rows,
     groups: np.ndarray,
     left_out: np.ndarray,
     progress: Progress,
     factors: Sequence[float] = (1.0,),
-) -> Iterator[tuple[Array, LeftOut]]:
-    """The coefficients, (n, C), and the scores of the groups `left_out`, with the ridges times each of the factors."""
+) -> Iterator[tuple[Array, LeftOut, Factor]]:
+    """The coefficients, (n, C), and the scores of the groups `left_out`, with the ridges times each of the factors.
+
+    `kernel_matrix(order)` gives K, whose diagonal is 1, for the rows in that order. The rows' X is not read.
+    """
     places = np.full(groups.max() + 1, -1)
     places[left_out] = np.arange(left_out.size)
-    order = np.argsort(places[groups], kind="stable")
-    points, places, merged = kernel.prepare(take_rows(rows.X, order)), places[groups[order]], rows.merged(groups)
-    means, weights = csr_array(merged.targets[left_out]), 1 / merged.ridges[left_out]
-    del merged
+    members = np.flatnonzero(places[groups] >= 0)
+    members = members[np.argsort(places[groups[members]], kind="stable")]
+    order = _with_last(members, len(rows))
+    means, weights = rows.group_means(places[groups], left_out.size)
+    places = places[groups[order]]
 
     progress.stage(f"building the kernel matrix of {len(rows):,} rows")
-    matrix, xp = kernel.matrix(points), namespace(points.vectors)
-    diagonal, ridges = kernel.diagonal(points), cast(to_device_of(rows.ridges[order], matrix), matrix.dtype)
-    del points
+    matrix = kernel_matrix(order)
+    xp, ridges = namespace(matrix), cast(to_device_of(rows.ridges[order], matrix), matrix.dtype)
     for factor in factors:
         progress.stage("factorising it")
-        ridged = with_diagonal(xp.asarray(matrix, copy=True) if factors[1:] else matrix, diagonal + factor * ridges)
-        cholesky = Cholesky(ridged)
+        cholesky = Cholesky(
+            with_diagonal(xp.asarray(matrix, copy=True) if factors[1:] else matrix, 1 + factor * ridges)
+        )
         coefficients = cholesky.solve(dense(rows.targets[order], matrix))
 
         progress.stage(f"leaving out {left_out.size:,} rows, one at a time", left_out.size)
@@ -53,7 +70,16 @@ def solve(
             count = min(GROUPS, left_out.size - first)
             scores[first : first + count] -= _residuals(cholesky, coefficients, places - first, count)
             progress.advance(count)
-        yield take_rows(coefficients, np.argsort(order)), LeftOut.of(scores, means, weights)
+        yield take_rows(coefficients, np.argsort(order)), LeftOut.of(scores, means, weights), Factor(cholesky, order)
+        del cholesky  # before the next copy of the matrix is made
+
+
+def _with_last(last: np.ndarray, n: int) -> np.ndarray:
+    """An order of n rows that ends with these, and moves as few others as it can."""
+    order, first = np.arange(n), n - last.size
+    order[last[last < first]] = np.setdiff1d(np.arange(first, n), last)
+    order[first:] = last
+    return order
 
 
 def _residuals(cholesky: Cholesky, coefficients: Array, groups: np.ndarray, count: int) -> np.ndarray:

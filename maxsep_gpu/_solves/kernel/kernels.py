@@ -36,6 +36,11 @@ class Points:
     def __len__(self) -> int:
         return self.vectors.shape[0]
 
+    def __add__(self, later: "Points") -> "Points":
+        if not len(self):
+            return later
+        return Points(join([self.vectors, later.vectors]), join([self.half_norms, later.half_norms]))
+
     def __getitem__(self, rows: slice | np.ndarray) -> "Points":
         if isinstance(rows, slice):
             return Points(self.vectors[rows, :], self.half_norms[rows])

@@ -1,7 +1,7 @@
 """What the scores of left-out rows say: the link to probabilities, sets of classes, and how familiar a new row is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,17 @@ class LeftOut:
     @classmethod
     def of(cls, scores: np.ndarray, targets: csr_array, weights: np.ndarray) -> "LeftOut":
         return cls(scores, targets, weights / weights.mean() if weights.size else weights)
+
+    def __len__(self) -> int:
+        return self.weights.size
+
+    def __getitem__(self, rows: np.ndarray) -> "LeftOut":
+        left_out = LeftOut.of(self.scores[rows], self.targets[rows], self.weights[rows])
+        return left_out if self.nearness is None else replace(left_out, nearness=self.nearness[rows])
+
+    def astype(self, dtype: np.dtype) -> "LeftOut":
+        nearness = None if self.nearness is None else self.nearness.astype(dtype)
+        return LeftOut(self.scores.astype(dtype), self.targets.astype(dtype), self.weights.astype(dtype), nearness)
 
 
 class Link(NamedTuple):

@@ -21,7 +21,7 @@ from ..._core.rows import spans, take_rows, to_device_of, wide_dtype, widen
 from ..statistics import add_by_class
 from .cholesky import Cholesky, add_blocks, add_gram, with_diagonal
 from .copies import Originals
-from .data import OneHot, Rows, weighted_sums
+from .data import OneHot, Rows, rows_at, weighted_sums
 from .kernels import TILE_ROWS, Kernel, Points
 from .leave_one_out import LeftOut
 
@@ -70,6 +70,21 @@ def leave_out_each(
     for chunk in rows.chunks(max(landmarks.vectors.shape), LEAST_ROWS):
         features = widen(kernel.block(kernel.prepare(chunk.X), landmarks))
         yield _left_out_scores(cholesky, coefficients, features, csr_array(chunk.targets), 1 / chunk.ridges)
+
+
+def leave_out_groups(
+    kernel: Kernel, rows: Rows, groups: np.ndarray, landmarks: Points, coefficients: Array, cholesky: Cholesky
+) -> np.ndarray:
+    """The scores of each group of rows from a fit without it. Groups count from 0, and a row of -1 is in none."""
+    like, members, count = landmarks.vectors, np.flatnonzero(groups >= 0), int(groups.max()) + 1
+    targets, weights = rows.group_means(groups, count)
+    features = namespace(like).zeros((count, len(landmarks)), dtype=wide_dtype(like), device=device(like))
+    for span in spans(members.size, max(like.shape), like, LEAST_ROWS):
+        some = members[span]
+        shares = to_device_of(1 / (rows.ridges[some] * weights[groups[some]])[:, None], like)
+        block = kernel.block(kernel.prepare(rows_at(rows.X, some)), landmarks)
+        features = add_by_class(features, block * shares, groups[some])
+    return _left_out_scores(cholesky, coefficients, features, targets, weights)
 
 
 def _add_rows(

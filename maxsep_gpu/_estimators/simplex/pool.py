@@ -1,0 +1,122 @@
+"""Learning from a pool: spread the labels over the unlabelled rows, and solve again with all rows as examples."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._core.arrays import to_numpy
+from ..._solves.kernel.data import OneHot, Rows
+from ..._solves.kernel.leave_one_out import confidence
+from .balance import Balanced, class_factors
+from .classes import FAIR_SAMPLE, Classes, probabilities_of, rebalanced, softened
+from .examples import Examples
+from .model import Evidence, Model
+from .regression import Judges, LeaveOut, Regression, Solution
+from .spreading import spread
+from .strays import find_strays
+
+POOL_RIDGE = 1.0  # of an unlabelled row
+POOL_SAMPLE = 4_000  # rows left out as the reference of familiarity: more than usual, since no link is fitted to them
+FOLDS = 5
+
+
+class Labelling(NamedTuple):
+    """All rows as examples, after the labels of some have been spread."""
+
+    rows: Rows  # with soft labels as targets, and their ridges over that of a labelled row
+    sizes: np.ndarray  # (C,)
+
+
+@dataclass(frozen=True)
+class Pool:
+    regression: Regression
+    examples: Examples  # each row has some weight
+    labelled: Rows
+    ridge: float
+    balanced: Balanced
+    unlabelled: int  # among all rows, before any sampling
+
+    def learn(self, first: Model, scores: np.ndarray, judges: Judges | None) -> tuple[Model, np.ndarray]:
+        """From the model of the labelled rows and its scores: the model of all rows, and each one's likeliest class."""
+        regression, examples = self.regression, self.examples
+        regression.progress.stage(f"spreading the labels over {len(examples):,} rows")
+        labelling = self._labelling(examples, scores)
+        columns = labelling.rows.targets.argmax(axis=1)
+        folds = [] if judges is None else list(self._folds(judges))
+
+        is_stray = find_strays(regression.space, examples.is_labelled, regression.seed)
+        is_stray &= examples.row_sizes[columns] > 0  # a class with only a signature has no labelled row to be close to
+        reference = examples.pool & ~is_stray
+        if np.count_nonzero(reference) < FAIR_SAMPLE:
+            reference = examples.pool | examples.may_judge
+        solution = regression.solve(labelling.rows, self.ridge, LeaveOut(POOL_SAMPLE, reference, judges, ~is_stray))
+        model = replace(first.solved_as(solution), pooled=Evidence(labelling.sizes, solution.left_out))
+
+        if judges is None:
+            model = Classes().calibrated(model, examples)
+            logits = model.link(scores * first.factors)[:, first.labelled.sizes > 0]
+            return softened(model, confidence(logits, examples.row_weights * reference)), columns
+
+        assert solution.judged is not None
+        judged = np.empty(solution.judged.scores.shape)
+        for groups, without in folds:
+            left_out = self._left_out_scores(solution, labelling.rows, without.rows, judges, groups)
+            judged[groups] = rebalanced(left_out, class_factors(without.sizes, self.balanced), model.factors)
+        model = model.judged_by(replace(solution.judged, scores=judged), judges, self.labelled)
+        model = Classes().calibrated(model, examples)
+        if model.draw is not None:
+            shares = self._class_shares(model, solution, labelling.rows)
+            model = replace(model, draw=replace(model.draw, shares=shares))
+        return model, columns
+
+    def _labelling(self, examples: Examples, scores: np.ndarray) -> Labelling:
+        value, weights, sizes = self.labelled.targets.value, examples.row_weights, examples.sizes
+        soft = spread(self.regression.space, scores / value, examples.y, weights, sizes, self.balanced)
+        ridges = np.where(examples.is_labelled, 1, POOL_RIDGE / self.ridge) / weights
+        return Labelling(Rows(examples.X, value * soft, ridges), (weights @ soft + 1) * (sizes > 0))
+
+    def _folds(self, judges: Judges) -> Iterator[tuple[np.ndarray, Labelling]]:
+        """Some groups of judges at a time, and the labelling that the other labels give."""
+        regression = self.regression.quiet()
+        count, y = int(judges.groups.max()) + 1, self.examples.y
+        self.regression.progress.stage(f"spreading them again without each fifth of {judges.rows.size:,} rows", count)
+        for groups in np.array_split(np.random.default_rng(regression.seed).permutation(count), min(FOLDS, count)):
+            examples = replace(self.examples, y=np.where(np.isin(judges.groups, groups), -1, y))
+            scores = np.zeros((y.size, examples.classes.size), np.float32)
+            if examples.sizes.any():
+                rows = self.labelled.only(examples.is_labelled)
+                scores = regression.scores(regression.solve(rows, self.ridge, LeaveOut(sample=0)))
+            yield np.sort(groups), self._labelling(examples, scores)
+            self.regression.progress.advance(groups.size)
+
+    def _left_out_scores(
+        self, solution: Solution, fitted: Rows, without: Rows, judges: Judges, groups: np.ndarray
+    ) -> np.ndarray:
+        """The scores of some groups of judges, each left out of the regression onto the targets `without` their labels.
+
+        That regression differs from the `fitted` one in its targets, and in the ridges of these groups. With U their
+        indicators and B the fitted inverse, S = (U' B U)^-1 is the system that remains for them once all other rows are
+        eliminated, so only S needs the new ridges.
+        """
+        anchors = self.regression.anchors
+        places = np.where(np.isin(judges.groups, groups), np.searchsorted(groups, judges.groups), -1)
+        members = OneHot(np.append(np.full(len(anchors), -1), places), groups.size)[:]
+        columns = solution.inverse_times(members)
+        system = np.linalg.inv(members.T @ columns.astype(float))
+        targets, weights = without.group_means(places, groups.size)
+        change = self.ridge * (1 / weights - 1 / fitted.group_means(places, groups.size)[1])
+        inverse = np.linalg.inv(system + np.diag(change))
+        coefficients = inverse @ system @ (columns.T @ without.after(anchors).targets)
+        return targets.toarray() - coefficients / inverse.diagonal()[:, None]
+
+    def _class_shares(self, model: Model, solution: Solution, rows: Rows) -> np.ndarray:
+        """The mean probabilities of all rows, of which the fitted ones without a label may be a sample."""
+        if solution.sources is None:
+            scores = self.regression.scores(solution)
+        else:
+            coefficients = to_numpy(solution.coefficients)[len(self.regression.anchors) :]
+            scores = rows.targets - coefficients * (self.ridge * rows.ridges[:, None]).astype(coefficients.dtype)
+        weights = np.where(self.examples.pool, self.unlabelled / np.count_nonzero(self.examples.pool), 1)
+        return weights @ probabilities_of(model, scores) / weights.sum()
