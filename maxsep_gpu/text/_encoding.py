@@ -41,11 +41,8 @@ class Encoder:
         self.model, self.origin, self.asked_device = model, origin, device
         self._lock, saved_dtype = threading.RLock(), model.dtype
         model.float()  # half precision is several times slower on most CPUs
-        self.windows = _windows_of(model)
-        self.network = None
-        if self.windows is not None:
-            prompt_length = model.preprocess([PROBE], prompt=self.windows.prompt).get("prompt_length")
-            self.network = Network(model, prompt_length)
+        self.windows, self.network = _take_apart(model) or (None, None)
+        if self._has_inner("all"):
             self._find_centre()
         self._probe = self._chunk_rows([PROBE], "last", Counter())[0]
         self._move_to_device(saved_dtype)
@@ -107,9 +104,8 @@ class Encoder:
     def _find_centre(self) -> None:
         assert self.windows is not None
         assert self.network is not None
-        if self.network.neurons:
-            _, peaks = self._parts(self.windows.tokenize(CENTRE_TEXTS), with_peaks=True)
-            self.network.centre.copy_(self.network.fold(peaks).mean(dim=0))
+        _, peaks = self._parts(self.windows.tokenize(CENTRE_TEXTS), with_peaks=True)
+        self.network.centre.copy_(self.network.fold(peaks).mean(dim=0))
 
     def _move_to_device(self, dtype: torch.dtype) -> None:
         """A GPU runs the model in the type in which it was saved."""
@@ -189,8 +185,8 @@ class Encoder:
         return mean, peaks
 
 
-def _windows_of(model: Any) -> Windows | None:
-    """None unless a plain call of the tokenizer gives the model the same tokens as its own preprocessing does."""
+def _take_apart(model: Any) -> tuple[Windows, Network] | None:
+    """The model's windows and network, if they give the same embedding of the probe as its own `encode` does."""
     if not (isinstance(model[0], Transformer) and getattr(model.tokenizer, "is_fast", False)):
         return None
     tokenizer = Tokenizer.from_str(model.tokenizer.backend_tokenizer.to_str())
@@ -199,8 +195,14 @@ def _windows_of(model: Any) -> Windows | None:
     prompt = model.prompts.get(model.default_prompt_name) or ""
     pad, unknown = model.tokenizer.pad_token_id or 0, model.tokenizer.unk_token_id
     windows = Windows(tokenizer, prompt, model.max_seq_length, pad, unknown)
-    expected = model.preprocess([PROBE], prompt=prompt)["input_ids"][0].tolist()
-    return windows if windows.cut(windows.tokenize([PROBE])[0])[0].tolist() == expected else None
+    inputs, ids = model.preprocess([PROBE], prompt=prompt), windows.cut(windows.tokenize([PROBE])[0])[0]
+    if inputs["input_ids"][0].tolist() != ids.tolist():  # as with a chat template
+        return None
+    network = Network(model, inputs.get("prompt_length"))
+    with torch.no_grad():
+        ours = network.features(network.embed(*map(torch.from_numpy, windows.padded([ids])))).numpy()
+    theirs = model.encode([PROBE], normalize_embeddings=True, show_progress_bar=False)
+    return (windows, network) if np.allclose(ours, theirs, atol=1e-4) else None
 
 
 def _resolved(device: str) -> torch.device:
