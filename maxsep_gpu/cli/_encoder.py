@@ -93,6 +93,15 @@ class CommandEncoder:
             self.was_trained, self.weights = record.is_trained, None if untrained else weights
         return classifier
 
+    def finetuned(self, model: Any, texts: list[str], X: Any, y: Any, descriptions: dict[Any, str] | None) -> Any:
+        """Train the encoder on what a `SimplexClassifier` was fitted to, and return the same fit on the new rows."""
+        from ..text._finetuning import finetune
+
+        layers = self._layers or "last"
+        fitted, self._current = finetune(model, self._untrained, layers, texts, X, y, None, descriptions or {})
+        self._recorded, self.weights, self.was_trained = fitted.record, fitted.weights, True
+        return fitted.classifier
+
     def around(self, classifier: Any) -> Any:
         """What to save: the classifier itself, or with a trained encoder a `TextClassifier` that holds both."""
         if self.weights is None:

@@ -12,16 +12,15 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .. import representatives
 from .._core.encoders import DEFAULT_ENCODER, EncoderRecord
 from .._core.errors import Message, TrainingRowsError
-from .._estimators.simplex import SimplexClassifier
+from .._estimators.simplex import Report, SimplexClassifier, representatives
 from .._estimators.state import State, StoredState
 from .._files.model import load
 from ._fitted import Fitted
 from ._memory import Memory
 from ._opening import open_encoder
-from ._texts import as_descriptions, as_texts, encode
+from ._texts import as_descriptions, as_signatures, as_texts
 from ._transformer import require_encoder_arguments
 
 if TYPE_CHECKING:
@@ -79,9 +78,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         finetune: bool = False,
         gamma: float | str = "auto",
         ridge: float | str = "auto",
-        balanced: bool | str = True,
+        balanced: bool | str = "auto",
         landmarks: int = 16384,
-        unlabelled: Any = None,
+        unlabelled: Any = "auto",
         random_state: Any = 0,
         verbose: bool | None = None,
     ) -> None:
@@ -109,19 +108,25 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """
         texts = as_texts(texts)
         X = self._memory.rows(self._open(), texts, self.layers, self.verbose, keep=True)
-        return representatives(X, n, labelled=labelled, random_state=self.random_state, verbose=self.verbose)
+        return representatives(
+            X, n, labelled=labelled, labels=labels, random_state=self.random_state, verbose=self.verbose
+        )
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to the texts X, as `SimplexClassifier.fit` does to rows. A failure leaves an earlier model as it was."""
-        texts, descriptions = as_texts(X), as_descriptions(self.names, "names")
-        encoder = self._open()
-        rows = self._memory.rows(encoder, texts, self.layers, self.verbose, keep=True)
-        classifier = self._new_classifier(encoder, self.layers, descriptions)
-        classifier.fit(rows, y, sample_weight)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, random_rows: Any = None) -> Self:
+        """Fit to the texts X, as `SimplexClassifier.fit` does to rows. A failure leaves an earlier model as it was.
+
+        With `finetune`, every fit starts from the untrained encoder, and `random_rows` are kept out of its training.
+        """
+        texts = as_texts(X)
+        encoder, rows, classifier = self._start(texts, keep=True)
+        classifier.fit(rows, y, sample_weight, random_rows=random_rows)
         encoder.record(self.layers).attach_to(classifier)
-        with self._lock:
-            self._fitted = Fitted(classifier, loaded={(self.encoder, self.device): encoder})
-        return self
+        if not self.finetune:
+            return self._finish(Fitted(classifier), encoder)
+        from ._finetuning import finetune
+
+        descriptions = as_descriptions(self.names, "names")
+        return self._finish(*finetune(classifier, encoder, self.layers, texts, rows, y, sample_weight, descriptions))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add texts, as `SimplexClassifier.partial_fit` adds rows. Like every edit, it leaves the encoder as it is."""
@@ -131,13 +136,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
                 return self._edit(lambda model, rows_of: model.partial_fit(rows_of(texts), y, classes, sample_weight))
             if self.finetune:
                 raise ValueError("only fit trains the encoder, so with finetune=True call fit before partial_fit")
-            descriptions, encoder = as_descriptions(self.names, "names"), self._open()
-            rows = self._memory.rows(encoder, texts, self.layers, self.verbose, keep=False)
-            classifier = self._new_classifier(encoder, self.layers, descriptions)
+            encoder, rows, classifier = self._start(texts, keep=False)
             classifier.partial_fit(rows, y, classes, sample_weight)
             encoder.record(self.layers).attach_to(classifier)
-            self._fitted = Fitted(classifier, loaded={(self.encoder, self.device): encoder})
-            return self
+            return self._finish(Fitted(classifier), encoder)
 
     def correct(self, rows: Any, labels: Any) -> Self:
         """Change the labels of some training texts, as `SimplexClassifier.correct` does."""
@@ -193,6 +195,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """The share of labelled texts that `predict` gets right."""
         return self._ask("score", X, y, sample_weight)
 
+    def report(self, X: Any = None, y: Any = None) -> Report:
+        """How good the model is: on the `random_rows` of its fit, or on other texts and their labels."""
+        return self.classifier_.report(None, y) if X is None else self._ask("report", X, y)
+
     def suspects(self, X: Any = None, y: Any = None) -> Any:
         """The training texts whose labels the others contradict most, as `SimplexClassifier.suspects` gives them.
 
@@ -229,7 +235,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     encoder_ = _forwarded("encoder_")
     encoder_record_ = _forwarded("encoder_record_")
     gamma_ = _forwarded("gamma_")
+    has_report = _forwarded("has_report")
+    least_familiarity_ = _forwarded("least_familiarity_")
+    markers_ = _forwarded("markers_")
     multilabel_ = _forwarded("multilabel_")
+    random_rows_ = _forwarded("random_rows_")
     ridge_ = _forwarded("ridge_")
     seen_classes_ = _forwarded("seen_classes_")
     transduction_ = _forwarded("transduction_")
@@ -321,9 +331,17 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             raise TypeError(f"finetune must be True or False, got {self.finetune!r}")
         return open_encoder(self.encoder, self.device)
 
-    def _new_classifier(self, encoder: "Encoder", layers: str, descriptions: dict[Any, str]) -> SimplexClassifier:
-        vectors = encode(encoder, list(descriptions.values()), layers, verbose=False)
-        return self._with_arguments(SimplexClassifier(dict(zip(descriptions, vectors, strict=True)) or None))
+    def _start(self, texts: list[str], *, keep: bool) -> tuple["Encoder", np.ndarray, SimplexClassifier]:
+        """The untrained encoder, its rows of these texts, and a new classifier with the signatures of the names."""
+        descriptions, encoder = as_descriptions(self.names, "names"), self._open()
+        rows = self._memory.rows(encoder, texts, self.layers, self.verbose, keep=keep)
+        return encoder, rows, self._with_arguments(SimplexClassifier(as_signatures(descriptions, encoder, self.layers)))
+
+    def _finish(self, fitted: Fitted, encoder: "Encoder") -> Self:
+        fitted.loaded[self.encoder, self.device] = encoder
+        with self._lock:
+            self._fitted = fitted
+        return self
 
     def _with_arguments(self, classifier: Any) -> Any:
         """The classifier follows `set_params`, unless it is of another kind that `load` found."""

@@ -4,8 +4,10 @@ import copy
 import threading
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -23,6 +25,8 @@ from ._windows import Windows, batches
 # A batch is padded to its longest window. A CPU is fastest while the batch stays in its cache, and a GPU needs more.
 TOKENS_AT_ONCE = {"cpu": 2**10, "gpu": 2**15}
 TEXTS_AT_ONCE = 1024  # bounds the memory for their tokens and peaks
+
+Result = TypeVar("Result")
 
 
 class Encoder:
@@ -44,7 +48,7 @@ class Encoder:
         self.windows, self.network = _take_apart(model) or (None, None)
         if self._has_inner("all"):
             self._find_centre()
-        self._probe = self._chunk_rows([PROBE], "last", Counter())[0]
+        self._probe = self._chunk_rows([PROBE], "last")[0].ravel()
         self._move_to_device(saved_dtype)
 
     @property
@@ -81,16 +85,30 @@ class Encoder:
         rows = np.empty((len(texts), self.width(layers)), np.float32)
         characters = np.array([len(text) for text in texts])
         for chunk in batches(characters, MAX_CHARACTERS, TEXTS_AT_ONCE):
-            rows[chunk] = self._rows_on_any_device([texts[i] for i in chunk], layers, flaws)
+            rows[chunk], found = self.on_any_device(partial(self._chunk_rows, [texts[i] for i in chunk], layers))
+            if flaws is not None:
+                flaws.update(found)
             if progress is not None:
                 progress.advance(len(chunk))
         return rows
+
+    def on_any_device(self, work: Callable[[], Result]) -> Result:
+        """Do some work on the encoder's device. If that has no room and was not named, do it again on the CPU."""
+        with suppress(torch.OutOfMemoryError):  # leaving this block frees the tensors that the error holds
+            return work()
+        self._fall_back_to_cpu()
+        return work()
+
+    def copy_of_network(self) -> Network:
+        assert self.network is not None
+        with self._lock:
+            return copy.deepcopy(self.network)
 
     def with_weights(self, weights: Mapping[str, np.ndarray]) -> "Encoder":
         """A copy in which these entries of the network's `state_dict` are replaced. It runs in float32."""
         assert self.network is not None
         with self._lock:
-            model = copy.deepcopy(self.model).to("cpu", torch.float32)
+            model = self.on_any_device(partial(copy.deepcopy, self.model)).to("cpu", torch.float32)
         state = Network(model, self.network.prompt_length).state_dict()
         for name, values in weights.items():
             if name not in state or state[name].shape != values.shape:
@@ -125,37 +143,33 @@ class Encoder:
         if self.asked_device != "auto":
             problem = "the GPU has no room for the encoder; free some, or pass "
             raise MemoryError(Message(problem, Argument("device", "cpu"))) from None
-        self._move(torch.device("cpu"), torch.float32)
+        with self._lock:
+            self._move(torch.device("cpu"), torch.float32)
         torch.cuda.empty_cache()
         warnings.warn("the GPU has no room for the encoder, which goes on on the CPU", stacklevel=2)
 
-    def _rows_on_any_device(self, texts: list[str], layers: str | None, flaws: Counter | None) -> np.ndarray:
+    def _chunk_rows(self, texts: list[str], layers: str | None) -> tuple[np.ndarray, Counter[str]]:
+        """The rows of a few texts, and the counts of their flaws."""
         with self._lock:
-            try:
-                rows = self._chunk_rows(texts, layers, found := Counter[str]())
-            except torch.OutOfMemoryError:
-                self._fall_back_to_cpu()
-                rows = self._chunk_rows(texts, layers, found := Counter[str]())
-        if flaws is not None:
-            flaws.update(found)
-        return rows
+            if self.network is None or self.windows is None:
+                return self._rows_by_encode(texts, layers), Counter(cut=self._count_cut(texts))
+            tokens = self.windows.tokenize(texts)
+            unknown = sum(map(self.windows.is_mostly_unknown, tokens))
+            if layers is None:
+                return self._rows_by_encode(texts, layers), Counter(cut=self._count_cut(texts), unknown=unknown)
+            has_inner = self._has_inner(layers)
+            embeddings, peaks = self._parts(tokens, has_inner)
+            rows = self.network.features(embeddings, peaks if has_inner else None)
+            return rows.cpu().numpy(), Counter(unknown=unknown)
 
-    def _chunk_rows(self, texts: list[str], layers: str | None, flaws: Counter) -> np.ndarray:
-        if self.network is None or self.windows is None:
-            return self._rows_by_encode(texts, layers, flaws)
-        tokens = self.windows.tokenize(texts)
-        flaws["unknown"] += sum(map(self.windows.is_mostly_unknown, tokens))
-        if layers is None:
-            return self._rows_by_encode(texts, layers, flaws)
-        has_inner = self._has_inner(layers)
-        embeddings, peaks = self._parts(tokens, has_inner)
-        return self.network.features(embeddings, peaks if has_inner else None).cpu().numpy()
-
-    def _rows_by_encode(self, texts: list[str], layers: str | None, flaws: Counter) -> np.ndarray:
-        if (window := self.window) is not None:
-            tokens = self.model.tokenizer(texts, truncation=True, max_length=window + 1)["input_ids"]
-            flaws["cut"] += sum(len(ids) > window for ids in tokens)
+    def _rows_by_encode(self, texts: list[str], layers: str | None) -> np.ndarray:
         return self.model.encode(texts, normalize_embeddings=layers is not None, show_progress_bar=False)
+
+    def _count_cut(self, texts: list[str]) -> int:
+        if (window := self.window) is None:
+            return 0
+        tokens = self.model.tokenizer(texts, truncation=True, max_length=window + 1)["input_ids"]
+        return sum(len(ids) > window for ids in tokens)
 
     @torch.no_grad()
     def _parts(self, tokens: list[np.ndarray], with_peaks: bool) -> tuple[Tensor, Tensor]:

@@ -3,13 +3,16 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._core.encoders import MAX_CHARACTERS, are_same_names
 from .._core.labels import as_labels, require_distinct
 from .._core.progress import Progress
+
+if TYPE_CHECKING:
+    from ._encoding import Encoder
 
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -48,6 +51,11 @@ def as_descriptions(names: Any, name: str) -> dict[Any, str]:
     return descriptions
 
 
+def as_signatures(descriptions: dict[Any, str], encoder: "Encoder", layers: str) -> dict[Any, np.ndarray] | None:
+    vectors = encode(encoder, list(descriptions.values()), layers, verbose=False)
+    return dict(zip(descriptions, vectors, strict=True)) or None
+
+
 def _require_text(text: Any, place: str) -> None:
     if not isinstance(text, str):
         raise ValueError(f"{place} is {text!r:.40}, not a string; remove its row, or put a string in its place")
@@ -76,7 +84,7 @@ def describe_flaws(flaws: Counter, total: int, encoder: str, window: int | None)
     return messages
 
 
-def encode(encoder: Any, texts: list[str], layers: str | None, verbose: bool | None) -> np.ndarray:
+def encode(encoder: "Encoder", texts: list[str], layers: str | None, verbose: bool | None) -> np.ndarray:
     """`Encoder.rows` for a program, with progress and warnings."""
     progress, flaws = Progress(verbose), Counter[str]()
     if texts:

@@ -50,7 +50,9 @@ def test_it_answers_as_the_classifier_of_rows_does(tiny):
     for method in ("decision_function", "predict_proba", "predict_log_proba", "predict_set", "familiarity"):
         np.testing.assert_allclose(getattr(ours, method)(NEW), getattr(theirs, method)(encode(NEW)), atol=1e-4)
     for method in ("topk", "assess", "explain"):
-        np.testing.assert_allclose(getattr(ours, method)(NEW, 2)[0], getattr(theirs, method)(encode(NEW), 2)[0], atol=1e-4)
+        np.testing.assert_allclose(
+            getattr(ours, method)(NEW, 2)[0], getattr(theirs, method)(encode(NEW), 2)[0], atol=1e-4
+        )
     np.testing.assert_array_equal(ours.suspects(TEXTS, Y).rows, theirs.suspects().rows)
 
 

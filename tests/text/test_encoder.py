@@ -30,7 +30,9 @@ def unit(rows):
 def slow_parts(model, text, head=()):
     """A BERT's mean token, and its folded peaks. Each window runs alone, and the neurons are read where they arise."""
     torch, bert, neurons, tokens, peaks = need("torch"), model[0].auto_model, [], [], []
-    hooks = [block.intermediate.register_forward_hook(lambda *call: neurons.append(call[2])) for block in bert.encoder.layer]
+    hooks = [
+        block.intermediate.register_forward_hook(lambda *call: neurons.append(call[2])) for block in bert.encoder.layer
+    ]
     ids = model.tokenizer(text, add_special_tokens=False)["input_ids"]
     head, step = [VOCABULARY[token] for token in ("[CLS]", *head)], WINDOW - 2 - len(head)
     for start in range(0, max(len(ids), 1), step):
@@ -122,7 +124,11 @@ def test_half_precision_runs_in_float32_on_a_cpu(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "is_needed"),
-    [("embeddings.word_embeddings.weight", True), ("encoder.layer.1.output.LayerNorm.bias", True), ("pooler.dense.weight", False)],
+    [
+        ("embeddings.word_embeddings.weight", True),
+        ("encoder.layer.1.output.LayerNorm.bias", True),
+        ("pooler.dense.weight", False),
+    ],
 )
 def test_missing_weights_are_refused_if_the_embedding_needs_them(tiny, tmp_path, name, is_needed):
     files, folder = need("safetensors.numpy"), shutil.copytree(tiny, tmp_path / "lacking")
@@ -228,7 +234,11 @@ def test_bad_texts_are_refused_before_an_encoder_is_loaded(texts, message):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"layers": "first"}, "layers must be"), ({"name": None}, "name of a model"), ({"device": "gpu"}, "device must be")],
+    [
+        ({"layers": "first"}, "layers must be"),
+        ({"name": None}, "name of a model"),
+        ({"device": "gpu"}, "device must be"),
+    ],
 )
 def test_bad_arguments(tiny, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
