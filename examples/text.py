@@ -1,11 +1,9 @@
-"""From raw text to zero-shot predictions: pip install sentence-transformers && python -m examples.text
+"""From raw text to zero-shot predictions: pip install 'maxsep-gpu[text]' && python -m examples.text
 
 Four kinds of support request have examples, and two have only a description. The sentences are made up.
 """
 
-from sentence_transformers import SentenceTransformer
-
-from maxsep_gpu import SimplexClassifier
+from maxsep_gpu.text import TextClassifier
 
 DESCRIPTIONS = {
     "delivery": "where my parcel is and when it will arrive",
@@ -30,12 +28,10 @@ REQUESTS = [
 
 
 def main() -> None:
-    encode = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2").encode
-    signatures = dict(zip(DESCRIPTIONS, encode(list(DESCRIPTIONS.values())), strict=True))
     texts, labels = zip(*((text, label) for label in EXAMPLES for text in EXAMPLES[label]), strict=True)
 
-    model = SimplexClassifier(signatures).fit(encode(list(texts)), labels)
-    for request, label in zip(REQUESTS, model.predict(encode(REQUESTS)), strict=True):
+    model = TextClassifier(DESCRIPTIONS).fit(texts, labels)
+    for request, label in zip(REQUESTS, model.predict(REQUESTS), strict=True):
         print(f"{label:<10}  {'seen' if label in model.seen_classes_ else 'unseen':<6}  {request}")
 
 

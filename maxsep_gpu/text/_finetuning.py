@@ -84,7 +84,7 @@ def choose_training_rows(examples: Examples, random_rows: np.ndarray, seed: Any)
             Message(
                 FINETUNE,
                 f" trains on the labelled texts {others}, and needs {FEWEST_TO_TRAIN} or more, of at least 2 classes; "
-                f"it has {training.size:,} of {np.count_nonzero(is_labelled):,}. Label more picked texts, or leave out ",
+                f"it has {training.size:,} of {np.count_nonzero(is_labelled):,}. Label more, or leave out ",
                 FINETUNE,
             )
         )
