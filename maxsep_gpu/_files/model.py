@@ -42,8 +42,6 @@ def save(model: Any, path: str | os.PathLike) -> None:
     state = model.export_state()
     arrays: dict[str, Any] = {name: to_numpy(array) for name, array in state.arrays.items() if array is not None}
     header = {"format": FORMAT, "kind": type(model).__name__, "arrays": sorted(arrays)}
-    if hasattr(model, "encoder_record_"):
-        header["encoder_record"] = model.encoder_record_
     text = json.dumps(header | state.facts, default=_to_json)
     with replacing(Path(path)) as file:
         np.savez(file, header=np.array(text), **arrays)
@@ -68,10 +66,7 @@ def load(path: str | os.PathLike, *, xp: Namespace | None = None, device: Any = 
     with decoding(path, "a maxsep_gpu model"), on_device(like):
         if (kind := savable_class(header["kind"])) is None:
             raise ValueError(f"this version of maxsep-gpu cannot load a {header['kind']}")
-        model = kind.from_state(StoredState(header, arrays, like))
-        if "encoder_record" in header:
-            getattr(model, "classifier_", model).encoder_record_ = header["encoder_record"]
-        return model
+        return kind.from_state(StoredState(header, arrays, like))
 
 
 def require_savable(model: Any) -> None:

@@ -37,7 +37,7 @@ class Encoder:
 
     Args:
         model: on the CPU.
-        origin: its name and revision.
+        origin: its name and revision; and if it was trained, the probe of the untrained one.
         device: "auto", or the name of a torch device.
     """
 
@@ -68,7 +68,7 @@ class Encoder:
         if layers == "all" and not self._has_inner(layers):
             layers = "last"
         normalizes = isinstance(self.model[-1], Normalize)
-        probe = tuple(round(value, 5) for value in self._probe.tolist())
+        probe = self.origin.probe or tuple(round(value, 5) for value in self._probe.tolist())
         return self.origin._replace(layers=layers, window=self.window, normalizes=normalizes, probe=probe)
 
     def rows(
@@ -114,7 +114,7 @@ class Encoder:
             if name not in state or state[name].shape != values.shape:
                 raise ValueError(f"the trained weights {name} do not fit the encoder {self.origin.name}")
             state[name].copy_(torch.tensor(values))
-        return Encoder(model, self.origin._replace(is_trained=True), self.asked_device)
+        return Encoder(model, self.record("last")._replace(is_trained=True), self.asked_device)
 
     def _has_inner(self, layers: str | None) -> bool:
         return layers == "all" and self.network is not None and self.network.neurons > 0

@@ -46,8 +46,12 @@ class Fitted:
 
     def export_state(self) -> State:
         facts, arrays = self.classifier.export_state()
+        record = self.record.without_path()
+        facts |= {"classifier": type(self.classifier).__name__, "encoder": record.name}
+        if (details := record.details()) is not None:
+            facts["encoder_record"] = details
         weights = {WEIGHTS + name: values for name, values in (self.weights or {}).items()}
-        return State(facts | {"classifier": type(self.classifier).__name__}, arrays | weights)
+        return State(facts, arrays | weights)
 
     @classmethod
     def from_state(cls, stored: StoredState) -> Self:
