@@ -21,7 +21,9 @@ import pyarrow.json
 import pyarrow.parquet
 
 import maxsep_gpu as ms
+from maxsep_gpu._files.formats import Source
 from maxsep_gpu._files.inputs import Inputs
+from maxsep_gpu._files.labels.classes import Rules
 
 from .timing import machine, options, race, table
 
@@ -77,7 +79,10 @@ def read_with_pyarrow(path: Path) -> int:
 
 def read_with_maxsep(path: Path) -> int:
     """Find the layout, and turn every row into a checked NumPy row with its label's code and its id."""
-    return sum(len(chunk.X) for chunk in Inputs().open_rows(str(path), label="label", id_column="id").chunks())
+    inputs, labels = Inputs(), Source(path, "label")
+    rows = inputs.open_rows(str(path), labels, id_column="id")
+    inputs.read_labels(labels, rows, Rules())
+    return sum(len(chunk.X) for chunk in rows.chunks())
 
 
 def command(folder: Path, arguments: str) -> tuple[float, float]:

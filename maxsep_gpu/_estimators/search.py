@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import Array, as_array, is_dask, on_device, to_numpy
+from .._core.errors import Argument, Estimator, InPython, Message
 from .._core.feature_names import as_table
 from .._core.labels import distinct, warn_if_spelt_alike
 from .._solves.eszsl import Settings
@@ -101,8 +102,14 @@ class ESZSLCV(ESZSL):
         warn_if_spelt_alike(described.labels)
         if distinct(labels).size == described.labels.size:
             warnings.warn(
-                "every class has rows, but ESZSLCV tunes for classes that have none, which can cost much accuracy on "
-                "these; use SimplexClassifier, or ESZSL in a GridSearchCV, unless new classes come later",
+                Message(
+                    "every class has rows, but ",
+                    Estimator("ESZSLCV"),
+                    " tunes for classes that have none, which can cost much accuracy on these; use ",
+                    Estimator("SimplexClassifier"),
+                    InPython(", or ESZSL in a GridSearchCV"),
+                    ", unless new classes come later",
+                ),
                 stacklevel=2,
             )
 
@@ -170,6 +177,6 @@ def _best(scores: np.ndarray, grids: tuple[np.ndarray, np.ndarray]) -> tuple[int
     for name, grid, value in (("feature", grids[0], grids[0][i]), ("attribute", grids[1], grids[1][j])):
         if value > 0 and grid.min() < grid.max() and value in (grid.min(), grid.max()):
             way = "larger" if value == grid.max() else "smaller"
-            message = f"the best {name} ridge, {value:.3g}, is on the edge of its grid; try {way} {name}_ridges"
-            warnings.warn(message, stacklevel=3)
+            problem = f"the best {name} ridge, {value:.3g}, is on the edge of its grid; try {way} "
+            warnings.warn(Message(problem, Argument(f"{name}_ridges")), stacklevel=3)
     return i, j

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.checks import require_memory
-from .labels import Labels, as_written
+from .._core.labels import as_labels
+from .labels.cells import Cells, cells_of_column
+from .labels.spelling import as_written
 from .rows import Origin, TableRows
-from .tables.cells import Kind, is_number, names_counter, names_labels
+from .tables.cells import Kind, names_counter, names_labels
 from .tables.roles import Features, find_features
 from .tables.table import Table
 from .texts import EMBEDDING
@@ -33,12 +35,8 @@ def read_class_table(table: Table, key: str | None, expected: Sequence[str] | No
     rows = TableRows(table, features, names)
     rows.refuse_total()
     require_memory((rows.total or 0, rows.width), 8, np.empty(0), "class vectors are held whole, so use fewer")
-    whole = list(rows.chunks())
-    vectors = np.concat([chunk.X for chunk in whole])
-    if rows.labels is None:
-        return ClassTable(None, vectors, rows)
-    labels = as_written(list(rows.labels.codes)) if _has_words(rows.labels) else rows.labels.values()
-    return ClassTable(labels[np.concat([chunk.codes for chunk in whole])], vectors, rows)
+    vectors = np.concat([chunk.X for chunk in rows.chunks()])
+    return ClassTable(None if names is None else _class_names(cells_of_column(table, names)), vectors, rows)
 
 
 def _find_names(table: Table, features: Features) -> int | None:
@@ -66,6 +64,12 @@ def _counts_from_zero(table: Table, position: int) -> bool:
     return np.array_equal(numbers, np.arange(numbers.size))
 
 
-def _has_words(labels: Labels) -> bool:
-    """Among the words of a vocabulary, 'nan' and 'null' are words too."""
-    return labels.is_text and 2 * sum(map(is_number, labels.codes)) < len(labels.codes)
+def _class_names(cells: Cells) -> np.ndarray:
+    """Each row's name as it is written. Among the words of a vocabulary, 'nan' and '-1' are words too."""
+    for code, value in enumerate(cells.values):
+        if value in (None, ""):
+            raise ValueError(f"{cells.place_of(code)} has no label; fill it, or remove its row")
+    if cells.class_names:
+        return as_written(cells.class_names)[np.array(cells.values)][cells.codes]
+    names = as_written(cells.values) if cells.dtype is None else as_labels(cells.values, cells.name)
+    return names[cells.codes]

@@ -1,5 +1,6 @@
 """Ids, which are written back as they came."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -25,14 +26,15 @@ def as_integers(texts: pa.Array, integer: pa.DataType) -> pa.Array:
     return _digits(texts).cast(integer)
 
 
-def as_ids(column: pa.ChunkedArray, integer: pa.DataType | None) -> pa.Array:
-    """A batch's ids, none missing: as `integer`, if that is given."""
+def as_ids(column: pa.ChunkedArray, integer: pa.DataType | None, may_lack: np.ndarray) -> pa.Array:
+    """A batch's ids: as `integer`, if that is given. Only the rows that `may_lack` marks may have none."""
     ids = plain(column)
     if pa.types.is_nested(ids.type):
         raise BadRow(0, f"has an id of type {ids.type}; pass --id a column of numbers or text, or a field: meta.id")
     missing = ids.is_null(nan_is_null=True)
     if pa.types.is_string(ids.type) or pa.types.is_large_string(ids.type):
         missing = pc.or_kleene(missing, pc.equal(ids, ""))
+    missing = pc.and_not(missing, pa.array(may_lack))
     if missing.true_count:
         raise BadRow(
             pc.index(missing, True).as_py(), "has no id; fill it, or leave out --id and join on the row number"

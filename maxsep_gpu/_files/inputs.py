@@ -9,21 +9,24 @@ import numpy as np
 import pyarrow as pa
 
 from .._core.arrays import Array
+from .._core.encoders import EncoderRecord
 from .._core.labels import as_labels, require_distinct
 from .._core.rows import as_matrix, require_finite, to_device_of
 from .binary import read_array
 from .class_tables import read_class_table
 from .formats import ARCHIVES, Source, suffix_of
-from .label_files import find_labels, read_label_column, read_label_table, wrong_count
-from .labels import Labels, as_text
+from .identity import find_heading
+from .labels.classes import Rules
+from .labels.reading import Reading, find_label_column, read_labels
+from .labels.spelling import as_text
 from .names import Names, read_names
 from .rows import ArrayRows, Origin, Rows, TableRows
-from .sheets import Sheet
+from .spreadsheet import Unguarded
 from .tables.cells import Kind
 from .tables.roles import FEW_FEATURES, find_features
 from .tables.shards import open_table
-from .tables.table import Hints, Table
-from .texts import EMBEDDING, Encoder, TextRows, require_plain_layout
+from .tables.table import NO_HINTS, Hints, Table
+from .texts import EMBEDDING, Encoder, TextRows, require_plain_layout, scan_texts
 
 IF_NO_FEATURE = "pass --id '{0}' or --label '{0}', and if they are, name the features with --features"
 
@@ -31,13 +34,13 @@ IF_NO_FEATURE = "pass --id '{0}' or --label '{0}', and if they are, name the fea
 class ClassVectors(NamedTuple):
     vectors: Any  # a mapping if the file names its rows, and otherwise an array
     columns: list[str] | None  # the names of the vectors' entries
-    encoder: str | None = None
+    encoder: EncoderRecord | None = None
 
 
 class Texts(NamedTuple):
     """A column of texts, and what encodes them."""
 
-    column: str
+    column: str | None  # None stands for the one that `embed` recorded
     encoder: Encoder
     is_fallback: bool = False  # encode them only if the table has no vectors
 
@@ -46,70 +49,72 @@ class Inputs:
     """Opens a command's files, and reports on the tables among them once they have been read.
 
     Args:
-        header: whether text tables have a header, if the user said. It binds the first of `sources` that is one. For
-            the others it only settles what would be refused, since a command's files often differ in this.
+        hints: what the user said of text tables. Their header, separator and quoting bind the first of `sources` that
+            is one. For the others they only settle what would be refused, since a command's files often differ.
         sources: the command's files, in the order features, labels, classes.
-        separator: what separates their cells, if the user said. It binds as `header` does.
+        label_encoding: the encoding of the file of labels, if it differs from that in `hints`.
     """
 
     def __init__(
-        self, header: bool | None = None, sources: Sequence[str | None] = (), separator: str | None = None
+        self, hints: Hints = NO_HINTS, sources: Sequence[str | None] = (), label_encoding: str | None = None
     ) -> None:
         texts = [source.path for source in map(Source.parse, filter(None, sources)) if source.is_text()]
-        self._hints = lambda path: Hints(header, separator, binding=path in texts[:1])
+        self._hints = lambda path: hints._replace(binding=path in texts[:1])
+        self._label_encoding = label_encoding or hints.encoding
         self._reports: list[Callable[[], str]] = []
-        self.sheet: Sheet | None = None  # the file of labels, if it named its rows
 
     def reports(self) -> list[str]:
         return [report() for report in self._reports]
 
+    def label_hints(self, path: Path) -> Hints:
+        flag = "--label-encoding (or --encoding, for every file)"
+        return self._hints(path)._replace(encoding=self._label_encoding, encoding_flag=flag)
+
     def open_rows(
         self,
         features: str,
-        labels: str | None = None,
+        labels: Source | None = None,
         *,
-        label: str | None = None,
         id_column: str | None = None,
         columns: Sequence[str] = (),
         texts: Texts | None = None,
         expected: Sequence[str] | None = None,
-        gaps: bool | None = None,
     ) -> Rows:
         """The rows of `features`, not yet read.
 
         Args:
             features: the file of features.
-            labels: the file of their labels, which may be the same one.
-            label: the column of the first file that holds the labels, in place of `labels`.
+            labels: where their labels are. If that is a column of the same table, it is no feature.
             id_column: the column of the first file that holds ids.
             columns: the columns that the user named as features: names, numbers or patterns, perhaps with commas.
             texts: the column to encode, in place of features.
             expected: the names of the columns to take as features, where a table has names.
-            gaps: whether a row may lack a label. Unless it is None, all labels are read at once, into `codes`.
         """
         source = Source.parse(features)
         if source.key is not None and (columns or (texts and not texts.is_fallback)):
             raise ValueError(f"{source} names the features already; leave out {'--features' if columns else '--text'}")
-        label_source = Source.parse(labels) if labels else None if label is None else Source(source.path, label)
-        in_same_file = label_source is not None and label_source.path.samefile(source.path)
-        rows: Rows
+        own_labels = labels if labels is not None and labels.path.samefile(source.path) else None
         if source.is_table():
             named = [*columns] if source.key is None else [source.key]
-            rows = self._table_rows(
-                source.path, named, label_source if in_same_file else None, id_column, texts, expected
+            return self._table_rows(source.path, named, own_labels, id_column, texts, expected)
+
+        asks_for_columns = id_column is not None or (own_labels is not None and own_labels.key is not None)
+        if texts and texts.column is None:
+            raise ValueError(
+                f"a trained encoder needs texts, but {source} is an array; pass a table with --text COLUMN"
             )
-            if rows.label_column is not None and (gaps is not None or isinstance(rows, TextRows)):
-                rows.set_labels(*read_label_column(rows.table, rows.label_column, bool(gaps)))
-        else:
-            if texts or ((label, id_column) != (None, None) and suffix_of(source.path) not in ARCHIVES):
-                flags = "--text" if texts else "--label or --id"
-                raise ValueError(f"{source.path} is one array, so it has no column for {flags}; use a table")
-            X = as_matrix(read_array(source._replace(key=",".join(columns)) if columns else source), features)
-            ids = None if id_column is None else _read_ids(Source(source.path, id_column), len(X))
-            rows = ArrayRows(features, X, ids, id_column)
-        if label_source is not None and rows.labels is None:
-            self._read_labels(label_source, rows, bool(gaps))
-        return rows
+        if texts or (asks_for_columns and suffix_of(source.path) not in ARCHIVES):
+            flags = "--text" if texts else "--label or --id"
+            raise ValueError(f"{source.path} is one array, so it has no column for {flags}; use a table")
+        X = as_matrix(read_array(source._replace(key=",".join(columns)) if columns else source), features)
+        ids = None if id_column is None else _read_ids(Source(source.path, id_column), len(X))
+        return ArrayRows(features, X, ids, id_column)
+
+    def read_labels(self, source: Source, rows: Rows, rules: Rules) -> Reading:
+        reading = read_labels(source, rows, self.label_hints(source.path), rules)
+        if reading.report is not None:
+            self._reports.append(partial(str, reading.report))
+        return reading
 
     def read_classes(self, name: str, like: Array, expected: Sequence[str] | None = None) -> ClassVectors:
         """Class vectors on the device of `like`. In a table, KEY names the column of vectors or that of class names."""
@@ -117,7 +122,7 @@ class Inputs:
         if source.is_table():
             table = open_table(source.path, self._hints(source.path)._replace(names=[source.key] if source.key else []))
             labels, vectors, rows = read_class_table(table, source.key, expected)
-            columns, encoder = rows.names, Origin.of(table).encoder
+            columns, encoder = rows.names, Origin.of(table).record
             self._reports.append(partial(rows.report, "class names"))
         else:
             vectors = as_matrix(read_array(source), name)
@@ -148,9 +153,11 @@ class Inputs:
         asked = [*named, *parts, label and label.key, id_name, texts and texts.column, *(expected or ())]
         hints = self._hints(path)._replace(names=[name for name in asked if isinstance(name, str) and name])
         table = open_table(path, hints._replace(holds_prose=texts is not None))
+        table = Unguarded(table) if _is_sheet(table) else table
         origin, names = Origin.of(table), {column.name for column in table.columns}
-        label_column = None if label is None else find_labels(table, label.key)
-        id_column, text = (None if name is None else table.find(name) for name in (id_name, texts and texts.column))
+        label_column = None if label is None else find_label_column(table, label.key)
+        id_column = None if id_name is None else table.find(id_name)
+        text = None if texts is None else table.find(texts.column or _recorded_texts(table))
         rows: TableRows
         if texts and text is not None and not (texts.is_fallback and (named or _has_vectors(table, text))):
             require_plain_layout(table, hints)
@@ -164,19 +171,26 @@ class Inputs:
             )
             rows.refuse_total()
             rows.text = table.find(origin.text) if text is None and origin.text in names else text
-            rows.encoder = origin.encoder if table.columns[rows.features.positions[0]].name == EMBEDDING else None
+            rows.encoder = origin.record if table.columns[rows.features.positions[0]].name == EMBEDDING else None
+            if rows.encoder is not None and origin.text in names:
+                rows.total, rows.empty = scan_texts(table, table.find(origin.text), to_encode=False)
         self._reports.append(rows.report)
         return rows
 
-    def _read_labels(self, source: Source, rows: Rows, gaps: bool) -> None:
-        if source.is_table():
-            labels, codes, report, self.sheet = read_label_table(source, rows, self._hints(source.path), gaps)
-            self._reports.append(lambda: report)
-        else:
-            labels, codes = Labels.of_array(read_array(source), str(source), gaps)
-            if codes.size != rows.count():
-                raise wrong_count(source, codes.size, rows.count())
-        rows.set_labels(labels, codes)
+
+def _recorded_texts(table: Table) -> str:
+    name = Origin.of(table).text
+    if name is None or find_heading(table, name) is None:
+        raise ValueError(
+            f"a trained encoder needs texts, but {table.path} records no column of them; pass --text COLUMN"
+        )
+    return name
+
+
+def _is_sheet(table: Table) -> bool:
+    """Whether `pick`, `suspects` or `score` wrote this table, so that its cells have guarding apostrophes."""
+    has_headings = all(find_heading(table, heading) is not None for heading in ("row", "label"))
+    return has_headings and Origin.of(table).encoder is None
 
 
 def _has_vectors(table: Table, text: int) -> bool:

@@ -7,16 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.labels import require_distinct
-from .formats import TEXT, suffix_of
-from .label_files import find_labels
-from .labels import as_written
-from .sheets import find_heading, values_of
+from .formats import TEXT, WORKBOOK, suffix_of
+from .identity import find_heading, values_of
+from .labels.reading import find_label_column
+from .labels.spelling import as_written
 from .spreadsheet import as_cell
-from .tables.blocks import read_blocks
 from .tables.cells import folded, names_labels
-from .tables.records import NO_SEPARATOR, Dialect, records
-from .tables.shards import open_table
-from .tables.table import BATCH_BYTES, Hints
+from .tables.records import NO_SEPARATOR
+from .tables.shards import open_table, read_records
+from .tables.table import Hints
 
 
 class Names(NamedTuple):
@@ -26,8 +25,8 @@ class Names(NamedTuple):
 
 
 def read_names(path: Path, hints: Hints) -> Names:
-    is_text = path.is_file() and suffix_of(path) in TEXT
-    lines = _lines(path) if is_text else []
+    is_text = path.is_file() and suffix_of(path) in (*TEXT, *WORKBOOK)
+    lines = _lines(path, hints) if is_text else []
     if not is_text or any(map(_is_header, lines[:4])):
         labels, descriptions, how = _read_table(path, hints)
     else:
@@ -38,11 +37,11 @@ def read_names(path: Path, hints: Hints) -> Names:
     return Names(written, texts, f"{path}: {len(labels):,} classes; {how}")
 
 
-def _lines(path: Path) -> list[str]:
+def _lines(path: Path, hints: Hints) -> list[str]:
     """Each line as one cell, without the empty cells that a spreadsheet leaves beside it."""
-    text = "".join(block.text(path) for block in read_blocks(path, BATCH_BYTES))
-    lines = (record.cells[0] for record in records(re.sub(r"(?m)[\t;, ]+(?=\r|$)", "", text), Dialect(NO_SEPARATOR)))
-    return [line for line in lines if line]
+    records = read_records(path, hints._replace(separator=NO_SEPARATOR, binding=True))
+    lines = ("\t".join(record.cells).rstrip("\t;, ") for record in records)
+    return [re.sub(r'^"([^"]*)"$', r"\1", line) for line in lines if line]
 
 
 def _is_header(line: str) -> bool:
@@ -64,7 +63,7 @@ def _read_table(path: Path, hints: Hints) -> tuple[list[str], list[str], str]:
     table = open_table(path, hints._replace(names=["label", "description"], holds_prose=True))
     table.skips_empty_rows = True
     described = find_heading(table, "description")
-    label = find_labels(table, None, "description")
+    label = find_label_column(table, None, "description")
     if described is None and len(table.plain_columns()) > 1:
         raise ValueError(f"{path} has no column 'description'; head the descriptions so, or keep the labels alone")
     columns = (label, label if described is None else described)

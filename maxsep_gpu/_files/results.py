@@ -1,5 +1,6 @@
 """Ranked labels and scores, written a chunk at a time as CSV, Parquet, JSON Lines or .npz."""
 
+import codecs
 import json
 import tempfile
 import zipfile
@@ -16,8 +17,9 @@ import pyarrow.csv
 import pyarrow.parquet
 from numpy.lib import format as npy
 
+from .guard import require_replaceable
 from .ids import same_ids
-from .labels import as_text
+from .labels.spelling import as_text
 from .safety import replacing
 from .spreadsheet import MOST_DIGITS, as_cell, guarded
 
@@ -33,8 +35,16 @@ class Ranked(NamedTuple):
     ids: pa.Array | None = None  # (n,)
     probabilities: np.ndarray | None = None  # (n, ranks)
     familiarity: np.ndarray | None = None  # (n,)
-    rejected: np.ndarray | None = None  # (n,): these rows get no label
+    rejected: np.ndarray | None = None  # (n, ranks): these get no label
+    empty: np.ndarray | None = None  # (n,): these rows have no text, so they get no label and no figures
     holds: np.ndarray | None = None  # (n, ranks): the tags that a row has; the others are left out
+
+    def without_label(self) -> np.ndarray | None:
+        """(n, ranks), unless every rank of every row gets its label."""
+        if self.empty is None:
+            return self.rejected
+        is_empty = np.broadcast_to(self.empty[:, None], self.scores.shape)
+        return is_empty if self.rejected is None else is_empty | self.rejected
 
 
 class Writer(ABC):
@@ -59,22 +69,25 @@ class _TableWriter(Writer):
         if self._names is None:
             labels = self.labels.astype(np.float32) if self.labels.dtype == np.float16 else self.labels
             self._names = self._spelt(pa.array(labels))
-        (n, ranks), rejected = ranked.scores.shape, ranked.rejected
+        (n, ranks), rejected = ranked.scores.shape, ranked.without_label()
         lines = np.arange(n * ranks) if ranked.holds is None else np.flatnonzero(ranked.holds)
         each_rank, rank = np.divmod(lines, ranks)
-        positions = pa.array(ranked.positions.ravel()[lines], mask=None if rejected is None else rejected[each_rank])
+        positions = pa.array(
+            ranked.positions.ravel()[lines], mask=None if rejected is None else rejected.ravel()[lines]
+        )
+        is_empty = None if ranked.empty is None else ranked.empty[each_rank]
         columns = {
             "row": self.rows + each_rank,
             "rank": rank + 1,
             "label": self._names.take(positions),
-            "score": ranked.scores.ravel()[lines],
+            "score": pa.array(ranked.scores.ravel()[lines], mask=is_empty),
         }
         if ranked.ids is not None:
             columns["id"] = self._spelt(ranked.ids).take(each_rank)
         if ranked.probabilities is not None:
-            columns["probability"] = ranked.probabilities.ravel()[lines]
+            columns["probability"] = pa.array(ranked.probabilities.ravel()[lines], mask=is_empty)
         if ranked.familiarity is not None:
-            columns["familiarity"] = ranked.familiarity[each_rank]
+            columns["familiarity"] = pa.array(ranked.familiarity[each_rank], mask=is_empty)
         if is_first:
             self._start(pa.table(columns).schema)
         self._append(pa.table(columns))
@@ -101,6 +114,8 @@ class _CsvWriter(_TableWriter):
         return values if is_safe else pa.array(map(guarded, values.to_pylist()), pa.string())
 
     def _start(self, schema: pa.Schema) -> None:
+        if not all(str(label).isascii() for label in self.labels.tolist()):
+            self.file.write(codecs.BOM_UTF8)  # without it, Excel takes the file for its local encoding
         self.file.write(f"{','.join(schema.names)}\n".encode())
 
     def _append(self, lines: pa.Table) -> None:
@@ -164,8 +179,8 @@ class _NpzWriter(Writer):
 
     def _write(self, ranked: Ranked, ids: np.ndarray | None) -> None:
         labels = self.labels[ranked.positions]
-        if ranked.rejected is not None:  # only text can be empty
-            labels = np.where(ranked.rejected[:, None], "", labels.astype(str))
+        if (rejected := ranked.without_label()) is not None:  # only text can be empty
+            labels = np.where(rejected, "", labels.astype(str))
         if ranked.holds is not None:
             labels = np.where(ranked.holds, labels.astype(str), "")
         arrays = {
@@ -178,6 +193,9 @@ class _NpzWriter(Writer):
         for name, array in arrays.items():
             if array is None:
                 continue
+            if ranked.empty is not None and name not in ("label", "id"):
+                array = array.copy()
+                array[ranked.empty] = np.nan
             if name not in self._scratch:
                 self._scratch[name] = self.cleanup.enter_context(tempfile.TemporaryFile(dir=self.folder))  # noqa: SIM115
             self._dtypes[name] = np.promote_types(self._dtypes.get(name, array.dtype), array.dtype)
@@ -211,6 +229,7 @@ def writing_results(path: Path, labels: np.ndarray) -> Iterator[Writer]:
         writer = WRITERS[path.suffix.lower()](file, labels, path.resolve().parent, cleanup)
         yield writer
         writer.finish()
+        require_replaceable(path, "results")  # it may have been saved while the command ran
 
 
 def _are_whole(values: pa.Array) -> bool:
@@ -219,5 +238,8 @@ def _are_whole(values: pa.Array) -> bool:
 
 def _as_numpy(ids: pa.Array) -> np.ndarray | list[str]:
     """Numbers and times as an array, and anything else as a list of text."""
-    is_plain = pa.types.is_primitive(ids.type) and (array := ids.to_numpy(zero_copy_only=False)).dtype != object
-    return array if is_plain else list(map(as_cell, ids.to_pylist()))
+    if pa.types.is_primitive(ids.type) and not ids.null_count:
+        array = ids.to_numpy(zero_copy_only=False)
+        if array.dtype != object:
+            return array
+    return list(map(as_cell, ids.to_pylist()))

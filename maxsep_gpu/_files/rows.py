@@ -15,17 +15,18 @@ import numpy as np
 import pyarrow as pa
 
 from .._core.arrays import Array
+from .._core.encoders import EncoderRecord
 from .._core.rows import require_finite
 from .ahead import one_ahead
 from .formats import ORIGIN
 from .ids import as_ids, integer_type, same_ids
-from .labels import NO_LABEL, Labels
 from .safety import require_space
+from .spreadsheet import as_cell
 from .tables.cells import Kind, folded, is_number
-from .tables.matrices import BadRow, from_columns, from_vectors, plain
+from .tables.grid import GridTable
+from .tables.matrices import BadRow, from_columns, from_vectors
 from .tables.roles import Features, feature_names
 from .tables.table import Table
-from .tables.text import TextTable
 
 CHUNK_BYTES = 2**26
 LEAST_ROWS = 512  # a chunk is multiplied by all of a model's weights, or added to all of X'X, so it must be worth that
@@ -47,6 +48,11 @@ class Origin(NamedTuple):
     encoder: str | None = None
     text: str | None = None
     id: str | None = None
+    encoder_record: dict[str, Any] | None = None
+
+    @property
+    def record(self) -> EncoderRecord | None:
+        return EncoderRecord.from_json(self.encoder, self.encoder_record)
 
     @classmethod
     def of(cls, table: Table) -> "Origin":
@@ -58,85 +64,84 @@ class Rows(ABC):
     name: str
     width: int
     names: list[str] | None = None  # of the features
-    labels: Labels | None = None  # complete once the chunks have been read
-    codes: np.ndarray | None = None  # of all rows, if the labels were read before them
     total: int | None = None  # the number of rows, if it is known without reading them
     id_name: str | None = None
-    encoder: str | None = None  # the name of the one that made the embeddings, if it is known
-    keeps_unlabelled = False  # otherwise rows without a label are left out of the chunks
-    _gaps: Sequence[np.ndarray] = ()  # the numbers of the rows that had no label, once the chunks have been read
-
-    @property
-    def unlabelled(self) -> int:
-        return sum(map(len, self._gaps))
-
-    def kept_rows(self) -> np.ndarray:
-        """The number in the file of each row that the chunks held."""
-        left_out = () if self.keeps_unlabelled else self._gaps
-        return np.delete(np.arange(self.count()), np.concat([np.empty(0, int), *left_out]))
-
-    def locate(self, row: int) -> str:
-        return f"row {row} of {self.name}"
-
-    def set_labels(self, labels: Labels, codes: np.ndarray) -> None:
-        """Take labels that were read on their own."""
-        self.labels, self.codes = labels, codes
-
-    def label_values(self, known: np.ndarray | None = None, problem: str = "is not a class") -> np.ndarray:
-        """The label of each code so far, spelt as the `known` classes are. `problem` describes one that cannot be."""
-        assert self.labels is not None
-        return self.labels.values(known, problem)
-
-    def chunks(self, results: int = 1) -> Iterator[Chunk]:
-        """The rows in order, in chunks whose size allows for `results` ranks a row."""
-        self._gaps = []
-        for whole in self._read():
-            n, X = whole.X.shape[0], whole.X
-            if self.codes is not None:
-                whole = whole._replace(codes=self.codes[whole.first_row : whole.first_row + n])
-            height = max(1, CHUNK_BYTES // max(X.shape[1] * max(X.itemsize, 4), 64 * results))
-            for start in range(0, max(n, 1), height):
-                yield from self._labelled(whole.part(start, start + height))
-                release_pages(X)
+    encoder: EncoderRecord | None = None  # of the one that made the stored embeddings, if it is known
+    empty: np.ndarray = np.empty(0, np.int64)  # the rows whose text is empty. Their features mean nothing
+    _is_kept: np.ndarray | None = None
+    _codes: np.ndarray | None = None
 
     def count(self) -> int:
         """The number of rows, even if that takes a pass over the file."""
         assert self.total is not None
         return self.total
 
+    def has_text(self) -> np.ndarray:
+        """A mask of the rows that are not `empty`."""
+        return ~self.are_empty(0, self.count())
+
+    def are_empty(self, first_row: int, count: int) -> np.ndarray:
+        """Which of so many rows, from `first_row` on, are `empty`."""
+        mask = np.zeros(count, bool)
+        start, stop = np.searchsorted(self.empty, [first_row, first_row + count])
+        mask[self.empty[start:stop] - first_row] = True
+        return mask
+
+    def keep(self, rows: np.ndarray, codes: np.ndarray | None = None) -> None:
+        """Let the chunks hold only these rows, given by number or as a mask, with their `codes` among those of all."""
+        self._is_kept, self._codes = np.zeros(self.count(), bool), codes
+        self._is_kept[rows] = True
+
+    def kept_rows(self) -> np.ndarray:
+        """The number in the file of each row that the chunks hold."""
+        return np.arange(self.count()) if self._is_kept is None else np.flatnonzero(self._is_kept)
+
+    def locate(self, row: int) -> str:
+        return f"row {row} of {self.name}"
+
+    def texts(self, rows: Sequence[int] | np.ndarray | None = None) -> list[str]:
+        """The texts of these rows, in this order; by default those of all."""
+        raise ValueError(f"{self.name} is an array, so it has no texts to show; use a table with a column of them")
+
+    def chunks(self, results: int = 1) -> Iterator[Chunk]:
+        """The rows in order, in chunks whose size allows for `results` ranks a row."""
+        for whole in self._read():
+            n, X = whole.X.shape[0], whole.X
+            height = max(1, CHUNK_BYTES // max(X.shape[1] * max(X.itemsize, 4), 64 * results))
+            for start in range(0, max(n, 1), height):
+                yield from self._kept(whole.part(start, start + height))
+                release_pages(X)
+
     def whole(self, folder: Path | None, chunks: Iterator[Chunk] | None = None) -> Chunk:
         """All chunks as one matrix that is mapped from a file, if need be a scratch file in `folder`."""
-        codes, X, n = [np.empty(0, np.int32)], np.empty((0, self.width), np.float32), 0
+        expected = (self.total or 0) if self._is_kept is None else int(np.count_nonzero(self._is_kept))
+        X, n = np.empty((0, self.width), np.float32), 0
         with tempfile.TemporaryFile(dir=folder) as scratch:
             for chunk in chunks or self.chunks():
                 if not n:
                     dtype = np.promote_types(chunk.X.dtype, np.float32)
-                    size = (self.total or 0) * self.width * dtype.itemsize * (not self.unlabelled)
+                    size = expected * self.width * dtype.itemsize
                     require_space(folder or Path(tempfile.gettempdir()), size, f"a copy of {self.name}")
                 scratch.write(np.ascontiguousarray(chunk.X, dtype).data)
-                codes += [] if chunk.codes is None else [chunk.codes]
                 n += chunk.X.shape[0]
             scratch.flush()
             X = np.memmap(scratch, dtype, "r", shape=(n, self.width)) if n else X  # the map keeps the file alive
-        return Chunk(0, X, None if self.labels is None else np.concat(codes))
-
-    @abstractmethod
-    def ids(self) -> Iterator[Any]:
-        """The id of each row, without reading the features."""
+        return Chunk(0, X, None if self._codes is None else self._codes[self._is_kept])
 
     @abstractmethod
     def _read(self) -> Iterator[Chunk]: ...
 
-    def _labelled(self, chunk: Chunk) -> Iterator[Chunk]:
-        if chunk.codes is None or (kept := chunk.codes != NO_LABEL).all():
+    def _kept(self, chunk: Chunk) -> Iterator[Chunk]:
+        if self._is_kept is None:
             yield chunk
             return
-        self._gaps = [*self._gaps, chunk.first_row + np.flatnonzero(~kept)]
-        if self.keeps_unlabelled:
-            yield chunk
-        elif kept.any():
+        span = slice(chunk.first_row, chunk.first_row + chunk.X.shape[0])
+        is_kept, codes = self._is_kept[span], None if self._codes is None else self._codes[span]
+        if is_kept.all():
+            yield chunk._replace(codes=codes)
+        elif is_kept.any():
             require_finite(chunk.X, self.name, chunk.first_row)  # while the rows still have their numbers
-            yield Chunk(chunk.first_row, chunk.X[kept], chunk.codes[kept])
+            yield Chunk(chunk.first_row, chunk.X[is_kept], None if codes is None else codes[is_kept])
 
 
 class ArrayRows(Rows):
@@ -145,10 +150,9 @@ class ArrayRows(Rows):
         self.total, self.width = X.shape
 
     def whole(self, folder: Path | None, chunks: Iterator[Chunk] | None = None) -> Chunk:
-        self._gaps = [] if self.codes is None else [np.flatnonzero(self.codes == NO_LABEL)]
-        if self.unlabelled and not self.keeps_unlabelled:
-            return super().whole(folder, chunks)
-        return self._chunk._replace(codes=self.codes)
+        if self._is_kept is None or self._is_kept.all():
+            return self._chunk._replace(codes=self._codes)
+        return super().whole(folder, chunks)
 
     def ids(self) -> Iterator[Any]:
         return iter(() if self._chunk.ids is None else self._chunk.ids.to_pylist())
@@ -167,8 +171,6 @@ class TableRows(Rows):
         self.names = None if features.is_vector else feature_names(table, features.positions)
         self.text: int | None = None  # the column that shows a person what a row is, if it is known
         self.copied: Sequence[int] = ()  # the columns that go into the output as they are
-        if label is not None:
-            self.labels = Labels.of_column(table, label)
 
     @cached_property
     def width(self) -> int:  # type: ignore[override]
@@ -187,9 +189,14 @@ class TableRows(Rows):
             self.total = self.table.count_rows()
         return self.total
 
-    def ids(self) -> Iterator[Any]:
-        for batch in () if self.id_column is None else self.table.batches([], [self.id_column]):
-            yield from batch.column(0).to_pylist()
+    def texts(self, rows: Sequence[int] | np.ndarray | None = None) -> list[str]:
+        if self.text is None:
+            raise ValueError(f"{self.name} does not say which column holds its texts; pass --text COLUMN")
+        order = range(self.count()) if rows is None else list(map(int, rows))
+        wanted = set(order)
+        cells = (cell for batch in self.table.batches([], [self.text]) for cell in batch.column(0).to_pylist())
+        found = {row: as_cell(cell) for row, cell in enumerate(cells) if row in wanted}
+        return [found[row] for row in order]
 
     def locate(self, row: int) -> str:
         return self.table.locate(row)
@@ -200,11 +207,11 @@ class TableRows(Rows):
         if not any(folded(sample[-1]).rstrip(":") in ("total", "totals", "grand total", "sum") for sample in columns):
             return
         cells = [[cell.replace(",", ".") for cell in self.table.columns[i].sample] for i in self.features.positions]
-        if isinstance(self.table, TextTable) and all(is_number(cell) for column in cells for cell in column):
+        if isinstance(self.table, GridTable) and all(is_number(cell) for column in cells for cell in column):
             values = np.array(cells, np.float64)
             if np.allclose(values[:, -1], values[:, :-1].sum(axis=1), rtol=1e-3):
-                line = self.table.layout.sample[-1].line
-                raise ValueError(f"line {line} of {self.name} is the total of the others, not a row; remove it")
+                place = self.table.locate(values.shape[1] - 1)
+                raise ValueError(f"{place} is the total of the others, not a row; remove it")
 
     def report(self, label_role: str = "labels") -> str:
         """How the table was read, in one line."""
@@ -244,19 +251,16 @@ class TableRows(Rows):
             yield _joined(waiting)
 
     def _converted(self) -> Any:
-        label = self.label_column if self.codes is None else None
         id_type, first_row = None if self.id_column is None else integer_type(self.table, self.id_column), 0
         _ = self.width  # finding it reads the table, which must not happen in the middle of another reading
-        for batch in self._batches([column for column in (label, self.id_column) if column is not None]):
+        for batch in self._batches([] if self.id_column is None else [self.id_column]):
+            is_empty = self.are_empty(first_row, batch.num_rows)
             try:
                 X = self._matrix(batch, first_row)
-                ids = None if self.id_column is None else as_ids(batch.column(batch.num_columns - 1), id_type)
+                ids = None if self.id_column is None else as_ids(batch.columns[-1], id_type, is_empty)
             except BadRow as fault:
                 raise ValueError(f"{self.table.locate(first_row + fault.row)} {fault.problem}") from None
-            codes = None
-            if label is not None and self.labels is not None:
-                codes = self.labels.encode(plain(batch.column(len(self.features.positions))), first_row)
-            yield Chunk(first_row, X, codes, ids)
+            yield Chunk(first_row, X, ids=ids)
             first_row += batch.num_rows
 
     def _batches(self, roles: list[int]) -> Iterator[pa.Table]:
@@ -268,7 +272,8 @@ class TableRows(Rows):
         if is_vector:
             X = from_vectors(batch.column(0), describe(positions[0]), self.width)
         else:
-            X = from_columns(batch.select(range(len(positions))), lambda i: describe(positions[i]))
+            features = batch.select(range(batch.num_columns - (self.id_column is not None)))
+            X = from_columns(features, lambda i: describe(positions[i]))
         if not (finite := np.isfinite(X)).all():
             row, entry = np.argwhere(~finite)[0]
             column = describe(positions[0 if is_vector else entry])
@@ -279,13 +284,9 @@ class TableRows(Rows):
 def _joined(chunks: list[Chunk]) -> Chunk:
     if len(chunks) == 1:
         return chunks[0]
-    _, matrices, codes, ids = zip(*chunks, strict=True)
-    return Chunk(
-        chunks[0].first_row,
-        np.concat(matrices),
-        None if codes[0] is None else np.concat(codes),
-        None if ids[0] is None else pa.concat_arrays([same_ids(part, ids[0].type) for part in ids]),
-    )
+    _, matrices, _, ids = zip(*chunks, strict=True)
+    joined_ids = None if ids[0] is None else pa.concat_arrays([same_ids(part, ids[0].type) for part in ids])
+    return Chunk(chunks[0].first_row, np.concat(matrices), ids=joined_ids)
 
 
 @contextmanager

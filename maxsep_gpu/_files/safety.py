@@ -1,5 +1,6 @@
 """What every reader and writer promises: a bad file gets one clear error, and a failed write changes nothing."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -41,6 +42,14 @@ def require_destination(path: Path, size: int = 0) -> None:
 def require_space(folder: Path, size: int, what: str) -> None:
     if size > (free := shutil.disk_usage(folder).free):
         raise TooLargeError(f"{what} needs at least {size / 1e9:,.1f} GB, but its disk has {free / 1e9:,.1f} GB free")
+
+
+def digest_of(path: Path) -> bytes:
+    """What tells whether a file has been saved again. It is empty if there is no such file."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 @contextmanager

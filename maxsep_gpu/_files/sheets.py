@@ -1,186 +1,268 @@
-"""Label sheets: tables whose lines name their row of the features, by its number or its id, in any order."""
+"""A sheet for a person to fill or correct. It is held whole, so that writing it again loses nothing that they typed."""
 
-import re
-import warnings
-from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
-from .rows import Origin, Rows, TableRows
-from .spreadsheet import as_cell, unguarded
-from .tables.cells import WHOLE, Kind, folded, is_data, names_ids, names_labels
-from .tables.table import Table
+from .formats import WORKBOOK, Source, suffix_of
+from .guard import holds_nothing, would_be_lost
+from .identity import BOTH, MARKS, PICKED, RANDOM, RANDOM_MARKS, find_heading, identity_columns
+from .labels.classes import NO_LABEL, Rules
+from .labels.joining import join
+from .labels.reading import Reading, open_labels, read_labels
+from .labels.spelling import usual_spellings
+from .rows import Rows
+from .safety import digest_of, replacing
+from .sheet_contents import Contents, Line
+from .sheet_formats import Grid, as_csv, as_workbook
+from .spreadsheet import as_cell, guarded, is_plain_number, shortened, unguarded
+from .tables.cells import folded
+from .tables.table import NO_HINTS, Hints
 
-OWN_HEADINGS = ("row", "label", "suggested", "margin")
-BLANK, UNKNOWN, AMBIGUOUS = -1, -2, -3  # in place of the row of a line
+__all__ = ["BOTH", "PICKED", "RANDOM", "Sheet", "SheetChangedError", "random_order"]
+
+RANDOM_SEED = 20_000  # any but the 0 with which picking samples the rows
 
 
-class Sheet(NamedTuple):
-    table: Table
-    key: int  # the column that the lines were joined on
-    label: int
-    rows: np.ndarray  # of each line; negative for a line that has none
+class SheetChangedError(ValueError):
+    """Another program has saved the file since it was read."""
 
 
-def join(sheet: Table, label: int, rows: Rows) -> Sheet | None:
-    """The sheet with the row of each line, by the ids or else by `row`. None if its lines go by position."""
-    id_key = find_heading(sheet, _id_heading(rows)) if rows.id_name else None
-    keys = [key for key in (id_key, find_heading(sheet, "row")) if key is not None and key != label]
-    n = rows.count()
-    for key in keys:
-        cells = list(map(_as_key, values_of(sheet, key)))
-        found = _by_id(cells, rows) if key == id_key else _by_number(cells, n)
-        covers_all = np.unique(found[found >= 0]).size == n
-        if found.size == n and not covers_all and not _follows_its_keys(sheet, found, rows, key):
-            if key == keys[-1] and (id_key is not None or cells != [str(row + 1) for row in range(n)]):
-                problem = f"{sheet.describe(key)} of {sheet.path} does not name each row of {rows.name} once"
-                warnings.warn(f"{problem}, so its labels are taken by position", stacklevel=2)
-        elif (odd := np.flatnonzero(found <= (AMBIGUOUS if covers_all and key == id_key else UNKNOWN))).size:
-            if key == keys[-1]:
-                raise _no_such_row(sheet, key, int(odd[0]), cells[odd[0]], found[odd[0]], rows)
+def random_order(rows: Rows) -> np.ndarray:
+    """All rows that have a text, in the order in which they are drawn at random. Any start of it is a fair sample."""
+    order = np.random.default_rng(RANDOM_SEED).permutation(rows.count())
+    return order[~np.isin(order, rows.empty)]
+
+
+class Sheet:
+    """The lines of a sheet about some rows. Nothing changes on disk before `save`.
+
+    Args:
+        path: the file to write, .csv or .xlsx.
+        rows: the rows that it is about.
+        reading: their labels so far. If these come from a table, the sheet starts with all that the table holds.
+        hints: how to read the file that is now at `path`, if the labels come from another.
+    """
+
+    def __init__(self, path: Path, rows: Rows, reading: Reading | None = None, hints: Hints = NO_HINTS) -> None:
+        self.path, self._rows, self._hints = path, rows, hints
+        self.classes: set[str] = set()  # known ones, which a workbook offers beside the labels that it holds
+        self.has_tags = reading is not None and reading.labels.tag_sets is not None
+        self._identity = identity_columns(rows)
+        self._shown: dict[int, dict[str, str]] = {}  # the ids and texts of the rows that have been looked up
+        self._digest: bytes | None = None  # of the file at `path`, if that is what this sheet was read from
+        self._contents = self._starting_contents(reading)
+        self._by_row = {line.row: line for line in reversed(self._contents.lines) if line.row is not None}
+        for column in ("row", *self._contents.shown, "label"):
+            self._contents.add_column(column)
+
+        is_labelled = np.zeros(rows.count(), bool) if reading is None else reading.labels.is_labelled
+        self._gaps = {row for row in self._column("label") if not is_labelled[row]}  # their cells say -1 or the like
+
+    @classmethod
+    def open(cls, path: Path, rows: Rows, among: Iterable[int] | None = None, hints: Hints = NO_HINTS) -> Self:
+        """The sheet at `path`, or an empty one. It holds the ids and texts of the rows `among`, by default of all."""
+        digest, is_new = digest_of(path), holds_nothing(path)
+        sheet = cls(path, rows, None if is_new else read_labels(Source(path), rows, hints, Rules()), hints)
+        if is_new:
+            sheet._digest = digest
+        sheet.require_replaceable()
+        sheet._look_up([*sheet.rows(), *map(int, range(rows.count()) if among is None else among)])
+        return sheet
+
+    def rows(self) -> list[int]:
+        """The rows that have a line, in the sheet's order."""
+        return list(dict.fromkeys(line.row for line in self._contents.lines if line.row is not None))
+
+    def labels(self) -> dict[int, str]:
+        """The label of each row that has one, in its usual spelling."""
+        labels = {row: unguarded(cell) for row, cell in self._column("label").items() if row not in self._gaps}
+        spellings = usual_spellings(Counter(labels.values()))
+        return {row: spellings[label] for row, label in labels.items()}
+
+    def marks(self) -> dict[int, str]:
+        """How each row came into the sheet, where its column `drawn` says so."""
+        return {row: folded(cell) for row, cell in self._column("drawn").items()}
+
+    def id_of(self, row: int) -> str | None:
+        self._look_up([row])
+        return next((unguarded(self._shown[row][column.heading]) for column in self._identity if column.is_id), None)
+
+    def add(self, row: int) -> Line:
+        """The line of a row. If there is none, a blank one is added at the end."""
+        if row not in self._by_row:
+            self._by_row[row] = Line(row)
+            self._contents.lines.append(self._by_row[row])
+        return self._by_row[row]
+
+    def set_label(self, row: int, label: Any) -> None:
+        self.add(row)
+        self._gaps.discard(row)
+        for line in self._contents.lines:
+            if line.row == row:  # a row may stand in several lines
+                line.cells["label"] = _label_cell(label)
+
+    def mark(self, row: int, mark: str) -> None:
+        """Say how a row was found. A row that was drawn at random, and found in another way too, stands once."""
+        if row in self._by_row:
+            earlier = folded(self._by_row[row].cells.get("drawn", ""))
+            if earlier and earlier not in MARKS:
+                self._contents.set_aside("drawn")
+            if earlier != mark and (earlier in RANDOM_MARKS or mark == RANDOM):
+                mark = BOTH
+        self._contents.add_column("drawn")
+        self.add(row).cells["drawn"] = mark
+
+    def remove(self, row: int) -> None:
+        """Take a row's label and mark away, and its line too unless that holds a note."""
+        self.set_label(row, "")
+        line = self._by_row[row]
+        line.cells.pop("drawn", None)
+        if not self._contents.typed_in(line, self._known_classes()):
+            self._contents.lines.remove(line)
+            del self._by_row[row]
+
+    def put_last(self, rows: Iterable[int]) -> None:
+        """Put the lines of these rows at the end, in this order. Those that have none get a blank one."""
+        last = dict.fromkeys(map(self.add, rows))
+        self._contents.lines = [*(line for line in self._contents.lines if line not in last), *last]
+
+    def suggest(self, suggestions: Mapping[int, tuple[Any, float]]) -> None:
+        """Put these rows first, in this order, each with a suggested label and a margin in place of earlier ones."""
+        contents, classes = self._contents, self._known_classes()
+        typed = {column for line in contents.lines for column in contents.typed_in(line, classes)}
+        for column in ("suggested", "margin"):
+            contents.add_column(column)
+            if column in typed:
+                contents.set_aside(column)
+            for line in contents.lines:
+                line.cells.pop(column, None)
+        for row, (label, margin) in suggestions.items():
+            self.add(row).cells.update(suggested=_label_cell(label), margin=f"{margin:.4f}")
+        ranks: dict[int | None, int] = {row: rank for rank, row in enumerate(suggestions)}
+        contents.lines.sort(key=lambda line: ranks.get(line.row, len(ranks)))
+
+    def has_changed(self) -> bool:
+        """Whether another program has saved the file since this sheet was read from it, or saved to it."""
+        return self._digest is not None and digest_of(self.path) != self._digest
+
+    def require_replaceable(self, remedy: str = "move it") -> None:
+        """Refuse to overwrite a file, unless this sheet holds all that a person typed in it."""
+        if self.has_changed():
+            raise SheetChangedError(f"{self.path} has been saved since it was read, so it is left as it is; try again")
+        if self._digest is not None or holds_nothing(self.path):
+            return
+        try:
+            earlier = self._earlier_contents()
+        except ValueError as error:
+            raise would_be_lost(self.path, str(error).partition("; ")[0]) from None
+        _require_whole(earlier, self.path)
+        classes = self._known_classes()
+        if earlier.entries(classes) - self._contents.entries(classes):
+            raise ValueError(
+                f"{self.path} holds labels or notes that would be lost; {remedy}, or choose another output"
+            )
+
+    def save(self, remedy: str = "move it") -> None:
+        """Write the file in one step."""
+        contents = self._contents
+        self._look_up(self.rows())
+        grid = Grid(contents.titles, list(contents.headings.values()), list(map(self._cells_of, contents.lines)))
+        if suffix_of(self.path) in WORKBOOK:
+            offered = [] if self.has_tags else list(map(guarded, sorted(self._known_classes())))
+            written = as_workbook(grid, list(contents.headings).index("label"), offered)
         else:
-            if extra := np.count_nonzero(found == UNKNOWN):
-                warnings.warn(f"{extra:,} ids of {sheet.path} are not in {rows.name}: skipped", stacklevel=2)
-            _require_same_table(sheet, found, rows, key)
-            return Sheet(sheet, key, label, found)
-    if not keys:
-        _warn_if_in_another_order(sheet, rows)
-    return None
+            written = as_csv(grid, contents.separator)
+        with replacing(self.path) as file:
+            file.write(written)
+            self.require_replaceable(remedy)  # it may have been saved while the command ran
+        self._digest = hashlib.sha256(written).digest()
+
+    def _starting_contents(self, reading: Reading | None) -> Contents:
+        shown = [column.heading for column in self._identity]
+        if reading is None:
+            return Contents(shown)
+        if reading.source is None or not reading.source.table.has_header:
+            return _contents_of_labels(reading, shown)
+
+        table, label, joined, digest = reading.source
+        contents = Contents.of_table(table, label, shown, joined.rows)
+        if table.columns[label].class_names:  # its numbers mean nothing outside that file
+            return _contents_of_labels(reading, shown)
+        if self.path.exists() and self.path.samefile(table.path):
+            _require_whole(contents, self.path)
+            self._digest = digest
+        # A blank line is of no use if its row is gone, or if it is only there because every row has one.
+        lists_every_row = len({line.row for line in contents.lines} - {None}) == self._rows.count()
+        contents.lines = [
+            line
+            for line in contents.lines
+            if contents.typed_in(line) or (line.row is not None and (line.cells.get("drawn") or not lists_every_row))
+        ]
+        return contents
+
+    def _earlier_contents(self) -> Contents:
+        """What the file at `path` holds. Its lines need rows only if something was typed in them."""
+        table, label = open_labels(Source(self.path), self._hints)
+        if find_heading(table, "label") is None:
+            raise ValueError("it has no column 'label'")
+        contents = Contents.of_table(table, label, self._contents.shown)
+        if not contents.entries(self._known_classes()):
+            return contents
+        is_labelled = np.array([bool(line.cells["label"]) for line in contents.lines], bool)
+        return Contents.of_table(table, label, contents.shown, join(table, label, is_labelled, self._rows).rows)
+
+    def _known_classes(self) -> set[str]:
+        return self.classes | set(self.labels().values())
+
+    def _column(self, column: str) -> dict[int, str]:
+        lines = self._contents.lines
+        return {line.row: line.cells[column] for line in lines if line.row is not None and line.cells.get(column)}
+
+    def _look_up(self, rows: Iterable[int]) -> None:
+        if missing := set(rows) - self._shown.keys():
+            columns = {column.heading: column.at(missing) for column in self._identity}
+            for row in missing:
+                self._shown[row] = {heading: _shown_cell(values[row]) for heading, values in columns.items()}
+
+    def _cells_of(self, line: Line) -> list[str]:
+        """A line gets its row's number of today, and the id and text where it has none."""
+        cells = {column: cell for column, cell in line.cells.items() if cell}
+        if line.row is not None:
+            for column, cell in self._shown[line.row].items():
+                kept = cells.get(column)
+                cells[column] = cell if kept is None or unguarded(kept).strip() == unguarded(cell).strip() else kept
+            if is_plain_number(cells.get("row", "0")):
+                cells["row"] = str(line.row)
+        return [cells.get(column, "") for column in self._contents.headings]
 
 
-def codes_by_row(sheet: Sheet, codes: np.ndarray, n: int) -> np.ndarray:
-    """The code of each row's label, from the code of each line's. A row without one gets -1."""
-    table, rows, by_row = sheet.table, sheet.rows, np.full(n, -1, np.int32)
-    if (lost := np.flatnonzero((codes >= 0) & (rows == BLANK))).size:
-        raise ValueError(
-            f"{table.locate(int(lost[0]))} has a label but nothing in {table.describe(sheet.key)}; fill it"
-        )
-    lines = np.flatnonzero((codes >= 0) & (rows >= 0))
-    by_row[rows[lines]] = codes[lines]
-    if (clashes := lines[by_row[rows[lines]] != codes[lines]]).size:
-        last = lines[rows[lines] == rows[clashes[0]]][-1]
-        raise ValueError(
-            f"{table.locate(int(clashes[0]))} and {table.locate(int(last))} give one row different labels; keep one"
-        )
-    return by_row
+def _contents_of_labels(reading: Reading, shown: list[str]) -> Contents:
+    """A line for each row that has a label or is random."""
+    codes, cells = reading.labels.codes.tolist(), list(map(_label_cell, reading.labels.values()))
+    lines = {row: Line(row, {"label": cells[code]}) for row, code in enumerate(codes) if code != NO_LABEL}
+    contents = Contents(shown)
+    for row in reading.random_rows.tolist():
+        contents.add_column("drawn")
+        lines.setdefault(row, Line(row)).cells["drawn"] = RANDOM
+    contents.lines = list(lines.values())
+    return contents
 
 
-def shown_columns(rows: Rows) -> dict[str, int]:
-    """The columns by which a person knows a row, ids and then texts, under their headings in a sheet."""
-    if not isinstance(rows, TableRows):
-        return {}
-    table, recorded, others = rows.table, Origin.of(rows.table).id, {*rows.features.positions, rows.label_column}
-    plain = {i: table.columns[i] for i in table.plain_columns() if i not in others}
-    ids = [i for i, column in plain.items() if names_ids(column.name) or (column.is_index and column.name != "index")]
-    ids = [i for i, column in plain.items() if column.name == recorded] or ids
-    texts = [i for i, column in plain.items() if column.kind is Kind.TEXT and not names_labels(column.name)]
-    ids, texts = (
-        [given] if given is not None else found for given, found in ((rows.id_column, ids), (rows.text, texts))
-    )
-    return {_heading(table, i): i for i in (*ids, *texts)}
+def _require_whole(contents: Contents, path: Path) -> None:
+    if contents.unkept:
+        place, text, kind, _ = contents.unkept[0]
+        raise would_be_lost(path, f"{place} holds {'a formula' if kind == 'formula' else repr(text[:40])}")
 
 
-def find_heading(sheet: Table, heading: str) -> int | None:
-    names = [folded(unguarded(column.name)) for column in sheet.columns] if sheet.has_header else []
-    return names.index(folded(heading)) if folded(heading) in names else None
+def _label_cell(label: Any) -> str:
+    """A list stays bare even if it holds only numbers: no spreadsheet converts it."""
+    return as_cell(label) if isinstance(label, list) else guarded(label)
 
 
-def values_of(table: Table, column: int) -> Iterator[Any]:
-    for batch in table.batches([], [column]):
-        yield from batch.column(0).to_pylist()
-
-
-def values_at(table: Table, column: int, rows: Collection[int]) -> dict[int, Any]:
-    return {row: value for row, value in enumerate(values_of(table, column)) if row in rows}
-
-
-def _heading(table: Table, position: int) -> str:
-    name = table.columns[position].name
-    return name if name and not is_data(name) and folded(name) not in OWN_HEADINGS else f"column {position + 1}"
-
-
-def _id_heading(rows: Rows) -> str:
-    is_column = isinstance(rows, TableRows) and rows.id_column is not None
-    return next(iter(shown_columns(rows))) if is_column else str(rows.id_name)
-
-
-def _as_key(value: Any) -> str:
-    """pandas writes 12 as 12.0 in a column that once had a gap."""
-    text = as_cell(value).strip()
-    return text[:-2] if text.endswith(".0") and WHOLE.fullmatch(text[:-2]) else text
-
-
-def _by_number(cells: list[str], n: int) -> np.ndarray:
-    numbers = [int(cell) if re.fullmatch("[0-9]{1,18}", cell) else UNKNOWN if cell else BLANK for cell in cells]
-    return np.array([UNKNOWN if number >= n else number for number in numbers], np.int64)
-
-
-def _by_id(cells: list[str], rows: Rows) -> np.ndarray:
-    wanted, places = {*cells, *map(unguarded, cells)}, {"": BLANK}
-    for row, value in enumerate(rows.ids()):
-        if (text := _as_key(value)) in wanted and text:
-            places[text] = AMBIGUOUS if text in places else row
-    return np.array([places.get(unguarded(cell), places.get(cell, UNKNOWN)) for cell in cells], np.int64)
-
-
-def _no_such_row(sheet: Table, key: int, line: int, cell: str, why: int, rows: Rows) -> ValueError:
-    place = f"{sheet.locate(line)} has {cell!r} in {sheet.describe(key)}"
-    if why == AMBIGUOUS:
-        return ValueError(f"{place}, which several rows of {rows.name} share; pass an --id whose values all differ")
-    return ValueError(
-        f"{place}, which is none of the {rows.count():,} rows of {rows.name} (they count from 0); mend it, or pass "
-        "the table that the sheet was made for"
-    )
-
-
-def _shared_column(sheet: Table, rows: Rows, key: int | None = None) -> tuple[int, int] | None:
-    """The column that best shows whether two lines are one row: its place in the sheet, and in the table."""
-    pairs = [(find_heading(sheet, heading), own) for heading, own in shown_columns(rows).items()]
-    shared = [(theirs, own) for theirs, own in pairs if theirs is not None and theirs != key]
-    return max(shared[::-1], key=lambda pair: sum(" " in cell for cell in sheet.columns[pair[0]].sample), default=None)
-
-
-def _compare(sheet: Table, found: np.ndarray, rows: Rows, key: int) -> tuple[int, dict[int, bool]]:
-    """A column that the sheet shares with the table, and whether each line differs there from the row `found`."""
-    if (shared := _shared_column(sheet, rows, key)) is None or not isinstance(rows, TableRows):
-        return key, {}
-    wanted = set(found.tolist())
-    own = {row: _gist(value) for row, value in enumerate(values_of(rows.table, shared[1])) if row in wanted}
-    lines = enumerate(zip(found.tolist(), map(_gist, values_of(sheet, shared[0])), strict=True))
-    return shared[0], {line: own[row] != gist for line, (row, gist) in lines if row >= 0 and gist}
-
-
-def _follows_its_keys(sheet: Table, found: np.ndarray, rows: Rows, key: int) -> bool:
-    """Whether the texts show that the lines are not in the table's order, but mostly where their keys say."""
-    by_key, by_position = (_compare(sheet, places, rows, key)[1].values() for places in (found, np.arange(found.size)))
-    return 2 * sum(by_key) < len(by_key) and 2 * sum(by_position) > len(by_position)
-
-
-def _require_same_table(sheet: Table, found: np.ndarray, rows: Rows, key: int) -> None:
-    column, differs = _compare(sheet, found, rows, key)
-    if not (odd := [line for line, is_other in differs.items() if is_other]):
-        return
-    problem = f"{sheet.describe(column)} differs from {rows.name} in {len(odd):,} of {len(differs):,} lines"
-    if 2 * len(odd) > len(differs):
-        raise ValueError(
-            f"{sheet.path} was made for another table: its {problem}; pass that table, or pass --id to join on ids"
-        )
-    warnings.warn(f"{problem}, first in {sheet.locate(odd[0])}; they are joined all the same", stacklevel=2)
-
-
-def _warn_if_in_another_order(sheet: Table, rows: Rows) -> None:
-    if (shared := _shared_column(sheet, rows)) is None or not isinstance(rows, TableRows):
-        return
-    pairs = zip(values_of(sheet, shared[0]), values_of(rows.table, shared[1]), strict=False)
-    if sheet.count_rows() == rows.count() and any(_gist(theirs) != _gist(own) for theirs, own in pairs):
-        warnings.warn(
-            f"{sheet.describe(shared[0])} differs between {sheet.path} and {rows.name}, but labels are taken by "
-            f"position; to join on it, pass --id '{sheet.columns[shared[0]].name}'",
-            stacklevel=2,
-        )
-
-
-def _gist(value: Any) -> str:
-    """The start of a cell, without what a spreadsheet or an editor may change in passing."""
-    return re.sub(r"[\W_]+", "", folded(as_cell(value)[:1000]))[:200]
+def _shown_cell(value: Any) -> str:
+    return guarded(shortened(value) if isinstance(value, str) else value)

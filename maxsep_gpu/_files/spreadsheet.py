@@ -4,11 +4,18 @@ import json
 import re
 import unicodedata
 import uuid
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .tables.table import Aside, Table
+
 MOST_DIGITS = 15  # a spreadsheet rounds a longer number
+LONGEST_CELL = 32_000  # characters; Excel holds at most 32,767
 _FORMULA = re.compile(r"\s*([-=+@\t\r']|#[A-Z/0_]+[!?]?\s*$|(true|false)\s*$)", re.IGNORECASE)
 _PART_OF_A_VALUE = re.compile(
     r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*|(?<=[0-9])[.\s]*([ap]m?|e|t|z)(?![a-z])"
@@ -37,6 +44,16 @@ def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and needs_guard(cell[1:]) else cell
 
 
+def is_plain_number(cell: str) -> bool:
+    """Whether a spreadsheet would take the cell for a number, and save it as the same number."""
+    return bool(re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", cell)) and len(cell) <= MOST_DIGITS
+
+
+def shortened(text: str) -> str:
+    """As much of a text as a cell holds."""
+    return text if len(text) <= LONGEST_CELL else text.strip()[:LONGEST_CELL]
+
+
 def as_cell(value: Any) -> str:
     """A value as text. Bytes that spell none are a UUID if they are 16, and otherwise hexadecimal."""
     if isinstance(value, bytes):
@@ -47,3 +64,33 @@ def as_cell(value: Any) -> str:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=as_cell)
     return "" if value is None else str(value)
+
+
+class Unguarded(Table):
+    """A sheet, in whatever format it has been saved since, without the apostrophes that guard its cells."""
+
+    def __init__(self, raw: Table) -> None:
+        self.raw, self.path, self.total, self.metadata = raw, raw.path, raw.total, raw.metadata
+        self.has_header, self.is_text, self.separator = raw.has_header, raw.is_text, raw.separator
+        self.columns = [column._replace(name=unguarded(column.name)) for column in raw.columns]
+
+    def batches(self, numbers: Sequence[int], others: Sequence[int]) -> Iterator[pa.Table]:
+        self.raw.verbatim = self.verbatim
+        for batch in self.raw.batches(numbers, others):
+            yield pa.table(list(map(_unguarded_column, batch.columns)), names=batch.column_names)
+
+    def locate(self, row: int) -> str:
+        return self.raw.locate(row)
+
+    def notes(self) -> list[str]:
+        return self.raw.notes()
+
+    def asides(self) -> list[Aside]:
+        return self.raw.asides()
+
+
+def _unguarded_column(cells: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+    if not (is_text and pc.any(pc.starts_with(cells, "'")).as_py()):
+        return cells
+    return pa.array([cell and unguarded(cell) for cell in cells.to_pylist()], cells.type)

@@ -11,23 +11,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from .._core.encoders import EncoderRecord
 from .formats import ORIGIN, suffix_of
+from .guard import require_replaceable
 from .ids import as_integers, integer_type
-from .labels import NO_LABEL
 from .rows import Origin, TableRows
 from .safety import replacing, require_destination
 from .tables.cells import Kind, counts_up
+from .tables.limits import require_short_texts
 from .tables.matrices import plain
 from .tables.roles import Features
 from .tables.table import Hints, Table
-from .tables.text import TextTable
 
 TEXTS_AT_ONCE = 2048
 EMBEDDING = "embedding"
+INVISIBLE = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\u200b\ufeff"  # an empty text holds only these
 
 
 class Encoder(Protocol):
-    name: str
+    @property
+    def record(self) -> EncoderRecord: ...
 
     @property
     def width(self) -> int: ...
@@ -42,8 +45,12 @@ class TextRows(TableRows):
 
     def __init__(self, table: Table, text: int, encoder: Encoder, label: int | None, id_column: int | None) -> None:
         super().__init__(table, Features([text], is_vector=True), label, id_column)
-        self.text, self._encoder, self.encoder, table.verbatim = text, encoder, encoder.name, [text]
-        self.total = _count_texts(table, text)
+        self.text, self._encoder, table.verbatim = text, encoder, [text]
+        self.total, self.empty = scan_texts(table, text, to_encode=True)
+        if not self.total:
+            raise ValueError(f"{table.path} has no rows")
+        if self.empty.size == self.total:
+            raise ValueError(f"{table.describe(text)} of {table.path} is empty in every row; pass --text another")
 
     @property
     def width(self) -> int:  # type: ignore[override]
@@ -54,23 +61,26 @@ class TextRows(TableRows):
         table, names = self.table, self._kept_columns()
         self.copied = list(names)
         integers = {i: integer for i in names if i != self.text and (integer := integer_type(table, i))}
-        origin = Origin(self.encoder, names[self.text], None if self.id_column is None else names.get(self.id_column))
+        record, id_name = self._encoder.record, None if self.id_column is None else names.get(self.id_column)
+        origin = Origin(record.name, names[self.text], id_name, record.details())
         metadata = {key: value for key, value in table.metadata.items() if key == b"huggingface"}
         metadata[ORIGIN] = json.dumps(origin._asdict()).encode()
         require_destination(path, 4 * self.count() * self.width)
         with replacing(path) as file, ExitStack() as closing:
-            writer = None
+            writer, first_row = None, 0
             for batch in _in_slices(table.batches([], list(names))):
                 columns = dict(zip(names, batch.columns, strict=True))
                 columns |= {i: as_integers(columns[i], integer) for i, integer in integers.items()}
-                vectors = self._encoder.encode(columns[self.text].to_pylist())
+                vectors = self._encode(columns[self.text], first_row)
                 embedding = pa.FixedSizeListArray.from_arrays(vectors.ravel(), self.width)
                 part = pa.table([*columns.values(), embedding], names=[*names.values(), EMBEDDING], metadata=metadata)
                 if writer is None:
                     writer = pyarrow.parquet.ParquetWriter(file, part.schema, use_dictionary=list(names.values()))
                     closing.enter_context(writer)
                 writer.write_table(self._in_types_of(writer.schema, part))
+                first_row += batch.num_rows
                 yield batch.num_rows
+            require_replaceable(path, "embedded table")  # it may have been saved while the command ran
 
     def _kept_columns(self) -> dict[int, str]:
         """The name of each column in the output. An earlier `embed`'s vectors, and bare row numbers, are not kept."""
@@ -101,49 +111,47 @@ class TextRows(TableRows):
         return _in_slices(super()._batches(roles))
 
     def _matrix(self, batch: pa.Table, first_row: int) -> np.ndarray:
-        """A row that will be left out for want of a label is not encoded."""
-        X, needed = np.zeros((batch.num_rows, self.width), np.float32), np.ones(batch.num_rows, bool)
-        if self.codes is not None and not self.keeps_unlabelled:
-            needed = self.codes[first_row : first_row + batch.num_rows] != NO_LABEL
-        X[needed] = self._encoder.encode(plain(batch.column(0)).filter(needed).to_pylist())
+        return self._encode(batch.column(0), first_row)
+
+    def _encode(self, texts: pa.ChunkedArray, first_row: int) -> np.ndarray:
+        """A row that is empty, or that the chunks will leave out, is not encoded, and gets zeros."""
+        is_needed = ~self.are_empty(first_row, len(texts))
+        if self._is_kept is not None:
+            is_needed &= self._is_kept[first_row : first_row + len(texts)]
+        X = np.zeros((len(texts), self.width), np.float32)
+        if is_needed.any():
+            X[is_needed] = self._encoder.encode(plain(texts).filter(is_needed).to_pylist())
         return X
 
 
 def require_plain_layout(table: Table, hints: Hints) -> None:
-    """A file with a text a line may look like a table, and a blank line in it may be an empty text."""
-    if not isinstance(table, TextTable):
-        return
-    separator = table.layout.dialect.separator
-    if suffix_of(table.path) == ".txt" and separator in ",;|" and not (table.has_header or hints.separator):
+    """A file with a text a line may look like a table."""
+    may_be_lines = suffix_of(table.path) == ".txt" and not (table.has_header or hints.separator)
+    if may_be_lines and table.separator in (",", ";", "|"):
         raise ValueError(
-            f"{separator!r} may separate the cells of {table.path} or be part of its texts; pass --separator "
-            f"'{separator}', or --separator none for a text a line"
+            f"{table.separator!r} may separate the cells of {table.path} or be part of its texts; pass --separator "
+            f"'{table.separator}', or --separator none for a text a line"
         )
-    if len(table.columns) == 1:
-        spans = np.fromiter(((record.line, record.last_line) for record in table.records()), (int, 2))
-        steps = spans[1:, 0] - spans[:-1, 1]  # all are 2 where every line ends twice
-        if (gaps := np.flatnonzero(steps > steps.min(initial=2))).size:
-            line, row = spans[gaps[0], 1] + 1, gaps[0] + 1
-            raise ValueError(f"line {line} of {table.path} (row {row}) has no text; fill it, or remove it")
 
 
-def _in_slices(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    return (batch.slice(first, TEXTS_AT_ONCE) for batch in batches for first in range(0, len(batch), TEXTS_AT_ONCE))
-
-
-def _count_texts(table: Table, column: int) -> int:
-    rows = 0
+def scan_texts(table: Table, column: int, to_encode: bool) -> tuple[int, np.ndarray]:
+    """The number of rows, and those whose text is empty. Texts that are `to_encode` must be within the limit."""
+    rows, empty = 0, [np.empty(0, np.int64)]
     for batch in table.batches([], [column]):
         texts = plain(batch.column(0))
+        if pa.types.is_null(texts.type):
+            texts = texts.cast(pa.string())
         if not (pa.types.is_string(texts.type) or pa.types.is_large_string(texts.type)):
             raise ValueError(
                 f"{table.describe(column)} of {table.path} holds {texts.type}; pass --text a column of text"
             )
-        if (row := pc.index(pc.utf8_trim_whitespace(texts).fill_null(""), "").as_py()) >= 0:
-            place = table.locate(rows + row)
-            place += f" (row {rows + row})" * place.startswith("line")
-            raise ValueError(f"{place} has no text in {table.describe(column)}; fill it, or remove its row")
+        if to_encode:
+            require_short_texts(table, column, texts, rows)
+        is_empty = pc.equal(pc.utf8_trim(texts, INVISIBLE).fill_null(""), "")
+        empty.append(rows + np.flatnonzero(is_empty.to_numpy(zero_copy_only=False)))
         rows += batch.num_rows
-    if not rows:
-        raise ValueError(f"{table.path} has no rows")
-    return rows
+    return rows, np.concat(empty)
+
+
+def _in_slices(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    return (batch.slice(first, TEXTS_AT_ONCE) for batch in batches for first in range(0, len(batch), TEXTS_AT_ONCE))

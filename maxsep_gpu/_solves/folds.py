@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.arrays import as_array, to_numpy
 from .._core.checks import integer
+from .._core.errors import Argument, InPython, Message
 from .._core.labels import distinct
 
 HELD_OUT = 5  # for the generalized objective, one row in this many of each training class validates
@@ -36,7 +37,9 @@ def make_folds(cv: Any, X: Any, y: np.ndarray, generalized: bool, random: np.ran
     if generalized:
         return [_holding_out_seen(fold, y, random) for fold in folds]
     if all(distinct(y[fold.unseen]).size < 2 for fold in folds):
-        raise ValueError("each fold of cv validates on one class, which every ridge gets right; hold out two or more")
+        problem = " validates on one class, which every ridge gets right; "
+        remedy = InPython("hold out two or more", "give it more classes, or leave it out")
+        raise ValueError(Message("each fold of ", Argument("cv"), problem, remedy))
     return folds
 
 
@@ -45,8 +48,13 @@ def _by_class(y: np.ndarray, folds: int, least: int, random: np.random.RandomSta
     classes = random.permutation(distinct(y))
     if classes.size < max(folds, least + 1):
         raise ValueError(
-            f"cv={folds} holds out whole classes and needs at least {max(folds, least + 1)}, "
-            f"but y holds {classes.size} class(es); lower cv, or fit ESZSL with fixed ridges"
+            Message(
+                InPython(f"cv={folds}", "tuning"),
+                f" holds out whole classes and needs at least {max(folds, least + 1)}, but ",
+                Argument("y"),
+                f" holds {classes.size} class(es); ",
+                InPython("lower cv, or fit ESZSL with fixed ridges", "fit with fixed ridges"),
+            )
         )
     for share in np.array_split(np.arange(classes.size), folds):
         held = np.isin(y, classes.take(share[0] + np.arange(max(share.size, least)), mode="wrap"))
@@ -74,5 +82,6 @@ def _holding_out_seen(fold: Fold, y: np.ndarray, random: np.random.RandomState) 
     rows = rows[np.argsort(y[rows], kind="stable")]
     held = (np.arange(rows.size) - np.searchsorted(y[rows], y[rows])) % HELD_OUT == 1
     if not held.any():
-        raise ValueError("objective='gzsl' holds out rows of seen classes, but each has only one; use 'zsl'")
+        problem = " holds out rows of seen classes, but each has only one; use "
+        raise ValueError(Message(Argument("objective", "gzsl"), problem, Argument("objective", "zsl")))
     return Fold(np.sort(rows[~held]), fold.unseen, np.sort(rows[held]))

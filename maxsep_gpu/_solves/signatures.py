@@ -76,7 +76,7 @@ class Signatures:
                 problem += "Note that labels count from 0: if yours count from 1, subtract 1. "
             return (
                 f"{problem}The layout is (classes, attributes), one class a row; "
-                "transpose them, or pass a mapping from label to vector"
+                "transpose them, or pass a mapping from label to vector, or a table that names its classes"
             )
         problem = f"has no signature: it is not among the {n} classes described, such as {self.labels[0].item()!r}"
         if are_numbers and labels.min() == 0 and self.labels[0] != 0:

@@ -68,13 +68,6 @@ def chunks_on_device(rows: "Rows", like: Array, results: int = 1) -> Iterator["C
     return with_progress(chunks, rows, lambda chunk: chunk.X.shape[0])
 
 
-def labelled_chunks(rows: "Rows", like: Array, results: int = 1) -> Iterator["Chunk"]:
-    """As `chunks_on_device`, for work that needs at least one label."""
-    yield from chunks_on_device(rows, like, results)
-    if rows.unlabelled == rows.count():
-        raise ValueError(f"no row of {rows.name} has a label; fill in some")
-
-
 def all_rows(rows: "Rows", output: Path) -> "Chunk":
     """The rows as one matrix on the host, if need be in a scratch file beside the command's output."""
     return rows.whole(output.resolve().parent, with_progress(rows.chunks(), rows, lambda chunk: chunk.X.shape[0]))

@@ -13,10 +13,7 @@ def run(options: RowOptions, output: Path) -> None:
     reader = Reader(options)
     rows = reader.rows()
     assert isinstance(rows, TextRows)
-    assert reader.encoder is not None
     with closing(rows.write_embedded(output)) as steps:
         done = sum(with_progress(steps, rows, int))
     reader.report()
-    print(
-        f"{output}: {done:,} rows of {rows.width:,} features by {rows.encoder}, {reader.encoder.cut:,} texts cut short"
-    )
+    print(f"{output}: {done:,} rows of {rows.width:,} features by {reader.encoder.record.name}")

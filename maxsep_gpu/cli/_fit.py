@@ -1,155 +1,119 @@
 """`maxsep fit`."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Array, namespace, to_numpy
-from .._core.checks import TooLargeError
-from .._core.labels import warn_if_spelt_alike
-from .._core.rows import naming_rows, to_device_of
-from .._estimators.eszsl import ESZSL
-from .._estimators.nearest_mean import NearestMean
-from .._estimators.search import ESZSLCV
-from .._estimators.state import StoredState
-from .._files.labels import NO_LABEL, Labels
+from .._core.arrays import Array
+from .._core.rows import to_device_of
+from .._files.labels.classes import NO_LABEL, Labels
+from .._files.labels.reading import Reading
+from .._files.labels.spelling import NOT_FOUND
 from .._files.model import save
-from .._files.rows import Rows, releasing_pages
-from .._solves.eszsl import require_two_classes
-from .._solves.signatures import Signatures, as_signatures
-from .._solves.statistics import require_gram_memory
-from ._devices import all_rows, labelled_chunks
+from .._files.rows import Rows
+from .._solves.signatures import as_signatures
+from ._fit_linear import fit_eszsl, fit_means
 from ._fit_simplex import fit_simplex
-from ._messages import say
+from ._messages import counted
 from ._options import FitOptions
-from ._reading import Reader
-
-NO_SIGNATURE = "has no signature"
+from ._reading import HAVE, Reader
 
 
 def run(options: FitOptions, like: Array) -> None:
     reader = Reader(options.rows, options.signatures or options.names)
-    rows = reader.rows(gaps=True if options.unlabelled else None)
-    if rows.labels is None:  # the names are all there is
-        rows.set_labels(Labels(rows.name, str), np.full(rows.count(), NO_LABEL, np.int32))
-    if rows.total == 0 and options.method != "simplex":  # which can learn from signatures alone
-        raise ValueError(f"{rows.name} has no rows; fitting needs at least one")
+    rows = reader.rows()
     signatures = _read_signatures(reader, rows, options, like)
+    reading = _read_labels(reader, rows, signatures, options)
+    labels = reading.labels
+    rows.keep(rows.has_text() if options.unlabelled else labels.is_labelled, labels.codes)
 
+    model: Any
     if options.method == "simplex":
-        model: Any = fit_simplex(rows, signatures, options, like)
+        model = fit_simplex(rows, reading, signatures, options, like)
     elif options.method == "means":
-        model = _stream_by_code(NearestMean(), rows, like)
+        model = fit_means(rows, labels, like)
     else:
-        model = _fit_eszsl(rows, signatures, options, like)
-    if rows.names:
-        model.feature_names_in_ = np.array(rows.names, object)
-    if reader.encoder:
-        model.encoder_ = reader.encoder.name
-
+        model = fit_eszsl(rows, labels, signatures, options, like)
+    reader.record(model, rows)
     save(model, options.output)
+
+    if not options.unlabelled:
+        could_learn = options.method == "simplex" and labels.tag_sets is None
+        reader.note_unlabelled(rows, reading, "; --unlabelled learns from them too" if could_learn else "")
+    if blank := np.count_nonzero(~labels.is_labelled[reading.random_rows]):
+        reader.notes.append(
+            f"{counted(blank, 'random row', HAVE)} no label; if the hard ones were skipped, the accuracy is overstated"
+        )
     reader.report()
-    if rows.unlabelled and not options.unlabelled:
-        is_usable = options.method == "simplex" and not model.multilabel_
-        remedy = "; --unlabelled learns from them too" * is_usable
-        say("note", f"{rows.unlabelled:,} rows have no label, and were left out{remedy}")
-    print(f"{options.output}: {_summary(model, rows, options)}")
+    print(f"{options.output}: {_summary(model, rows, labels, options)}")
+    if options.method == "simplex":
+        print(_accuracy(model, options))
 
 
 def _read_signatures(reader: Reader, rows: Rows, options: FitOptions, like: Array) -> Any:
     if options.names:
-        if reader.encoder is None:
-            raise ValueError(f"{rows.name} records no encoder for --names; pass --encoder the one that embedded it")
-        names = reader.read_names(options.names)
-        if (width := reader.encoder.width) != rows.width:
-            raise ValueError(
-                f"{rows.name} has {rows.width} features a row, but {reader.encoder.source} gives {width}; pass "
-                "--encoder the one that embedded it"
-            )
-        vectors = to_device_of(reader.encoder.encode(names.texts).astype(float), like)
-        return dict(zip(names.labels.tolist(), vectors, strict=True))
+        return {name: to_device_of(vector, like) for name, vector in reader.embed_names(options.names, rows).items()}
     if not options.signatures:
         return None
     in_feature_space = "prior" in options.settings or options.method == "simplex"
     classes = reader.read_classes(options.signatures, like, rows.names if in_feature_space else None)
-    if in_feature_space and reader.encoder:
-        reader.encoder.require_made(classes.encoder, options.signatures, rows.name)
+    if in_feature_space and reader.has_encoder(rows):
+        reader.encoder.accept(classes.encoder, options.signatures)
+        reader.encoder.expect_width(as_signatures(classes.vectors, like).width, options.signatures)
     return classes.vectors
 
 
-def _summary(model: Any, rows: Rows, options: FitOptions) -> str:
-    labelled, seen = rows.count() - rows.unlabelled, model.seen_classes_.size
-    size = f"{rows.count() if options.unlabelled else labelled:,} rows of {rows.width:,} features"
-    classes = f"{seen:,} seen and {model.classes_.size - seen:,} unseen classes"
-    parts = [size, f"{model.classes_.size:,} tags" if getattr(model, "multilabel_", False) else classes]
-    parts += [f"{labelled:,} labelled rows"] * options.unlabelled
-    return ", ".join(parts + ([f"ridge {model.ridge_:g}"] if options.settings.get("ridge") == "auto" else []))
+def _read_labels(reader: Reader, rows: Rows, signatures: Any, options: FitOptions) -> Reading:
+    """The labels, if they suit the method and the other options."""
+    known = [] if signatures is None else list(signatures if isinstance(signatures, dict) else range(len(signatures)))
+    rules_out_tags = "--unlabelled" if options.unlabelled else "--names or --signatures" if known else None
+    takes_tags = options.method == "simplex" and not rules_out_tags
+    reading = reader.labels(rows, known, tags=None if takes_tags else False)
+    if reading is None:  # the names are all there is
+        no_labels = Labels(rows.name, np.empty(0, np.int64), np.full(rows.count(), NO_LABEL, np.int32))
+        return Reading(no_labels, np.empty(0, np.int64))
+
+    labels = reading.labels
+    if labels.list_example and options.method == "simplex":
+        raise ValueError(f"{labels.name} holds several labels a row, which rules out {rules_out_tags}; leave it out")
+    if labels.list_example:
+        warnings.warn(
+            f"{labels.name} holds lists such as {labels.list_example[:60]}, and each is taken for one class; "
+            "to learn several labels a row, pass --method simplex",
+            stacklevel=2,
+        )
+    if not labels.is_labelled.any() and options.method != "simplex":  # which can learn from signatures alone
+        problem = f"no row of {rows.name} has a label; fill in some"
+        raise ValueError(problem if rows.count() else f"{rows.name} has no rows; fitting needs at least one")
+    if options.names and labels.classes.size and (labels.positions_among(np.array(known)) == NOT_FOUND).all():
+        raise ValueError(
+            f"none of the names in {options.names}, such as {known[0]!r}, is a label in {labels.name}, such as "
+            f"{labels.classes[0].item()!r}. If they describe those classes, give a table of label and description; if "
+            "they are meant as further classes, list the labelled classes too"
+        )
+    if options.unlabelled and np.array_equal(labels.is_labelled, rows.has_text()):
+        warnings.warn(f"every row of {rows.name} has a label, so --unlabelled has no effect", stacklevel=2)
+    return reading
 
 
-def _fit_eszsl(rows: Rows, signatures: Any, options: FitOptions, like: Array) -> Any:
-    try:
-        require_gram_memory(rows.width, like)
-    except TooLargeError:
-        if rows.count() >= rows.width:  # with fewer rows than features, the rows stand in for X'X
-            raise
-    if signatures is None:
-        model = _stream_by_code(ESZSL(**options.settings), rows, like)
-        require_two_classes(Signatures(model.classes_))
-        return model
-
-    described = as_signatures(signatures, like)
-    _described_labels(rows, described)  # labels from another file are checked before the long read
-    if options.objective:
-        model = _tune(rows, described, options, like)
+def _summary(model: Any, rows: Rows, labels: Labels, options: FitOptions) -> str:
+    parts, seen = [f"{rows.kept_rows().size:,} rows of {rows.width:,} features"], model.seen_classes_.size
+    if labels.tag_sets is None:
+        parts.append(f"{seen:,} seen and {model.classes_.size - seen:,} unseen classes")
     else:
-        model = ESZSL(signatures, **options.settings)
-        for chunk in labelled_chunks(rows, like, results=described.labels.itemsize // 4):  # long labels need room
-            with naming_rows(chunk.X, rows.name, chunk.first_row):
-                model.partial_fit(chunk.X, _described_labels(rows, described)[chunk.codes])
-    described.warn_if_counted_from_one(model.seen_classes_)
-    return model
+        parts.append(f"{model.classes_.size:,} tags")
+    if options.unlabelled:
+        parts.append(f"{np.count_nonzero(labels.is_labelled):,} labelled rows")
+    if options.method == "simplex" and options.settings.get("ridge", "auto") == "auto":
+        parts.append(f"ridge {model.ridge_:g}")
+    return ", ".join(parts)
 
 
-def _stream_by_code(model: Any, rows: Rows, like: Array) -> Any:
-    """Fit to the labels' codes, and name the classes last: only then is it known whether the labels are numbers."""
-    for chunk in labelled_chunks(rows, like):
-        with naming_rows(chunk.X, rows.name, chunk.first_row):
-            model.partial_fit(chunk.X, chunk.codes)
-    model.relabel(dict(enumerate(rows.label_values())))
-    return model
-
-
-def _described_labels(rows: Rows, described: Signatures) -> np.ndarray:
-    """The labels so far, by code, spelt as the signatures spell them."""
-    labels = rows.label_values(described.labels, NO_SIGNATURE)
-    described.find(labels)
-    return labels
-
-
-def _tune(rows: Rows, described: Signatures, options: FitOptions, like: Array) -> ESZSLCV:
-    """Search for the ridges that were not given. The search reads the rows several times."""
-    whole = all_rows(rows, options.output)
-    numbers = described.find(
-        _described_labels(rows, described)
-    )  # an array of text has room for the longest in each row
-    grids: dict[str, Any] = {name + "s": [value] for name, value in options.settings.items() if name != "prior"}
-    folds = int(np.clip(np.unique(numbers).size, 2, 5))
-    model = ESZSLCV(
-        described.vectors, prior=options.settings.get("prior"), objective=str(options.objective), cv=folds, **grids
+def _accuracy(model: Any, options: FitOptions) -> str:
+    if model.has_report:
+        return f"{model.report().summary()} For more, run 'maxsep evaluate --model {options.output}'."
+    return (
+        "To learn its accuracy, label some rows from 'maxsep pick --random 100' and fit again, or run "
+        "'maxsep evaluate' on other rows."
     )
-    with naming_rows(whole.X, rows.name), releasing_pages(whole.X):
-        model.fit(namespace(like).asarray(whole.X), numbers[whole.codes])
-    print(
-        f"feature ridge {model.feature_ridge_:.4g}, attribute ridge {model.attribute_ridge_:.4g}, seen penalty "
-        f"{model.seen_penalty_:.4g}: {options.objective} score {100 * model.cv_scores_.max():.2f}% on held-out classes"
-    )
-    return _with_labels_of(described, model, like)
-
-
-def _with_labels_of(described: Signatures, model: ESZSLCV, like: Array) -> ESZSLCV:
-    """A model that was fitted to the signatures' positions, with their labels in place of those."""
-    warn_if_spelt_alike(described.labels)
-    state = model.export_state()
-    arrays = {name: to_numpy(array) for name, array in state.arrays.items() if array is not None}
-    arrays |= {name: described.labels[arrays[name]] for name in ("classes", "seen", "labels")}
-    return ESZSLCV.from_state(StoredState(state.facts | {"numbered": described.numbered}, arrays, like))

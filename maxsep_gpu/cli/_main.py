@@ -37,6 +37,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         with _unwinding_on_signals(), warnings_as_lines():
             app(args=arguments, prog_name="maxsep")
     except (ValueError, TypeError, OSError, MemoryError, ImportError) as error:
-        named = isinstance(error, OSError) and error.filename
-        say("error", f"{error.filename}: {error.strerror}" if named else str(error) or "out of memory")  # type: ignore[union-attr]
+        if isinstance(error, OSError) and error.filename:
+            say("error", f"{error.filename}: {error.strerror}")
+        else:
+            say("error", error if str(error) else "out of memory")
         sys.exit(1)

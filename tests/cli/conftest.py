@@ -5,6 +5,7 @@ import pytest
 from maxsep_gpu.cli import main
 
 from .data import write_files
+from .sheets import write_pool
 
 
 @pytest.fixture
@@ -33,3 +34,8 @@ def maxsep(tmp_path, monkeypatch, capsys):
         return out
 
     return run
+
+
+@pytest.fixture
+def pool(maxsep):
+    write_pool()

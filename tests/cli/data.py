@@ -41,7 +41,7 @@ def columns(name):
 
 
 def ranked(name):
-    with open(name, encoding="utf-8", newline="") as file:
+    with open(name, encoding="utf-8-sig", newline="") as file:
         header, *rows = csv.reader(file)
     assert header == ["row", "rank", "label", "score"]
     return [(int(row), int(rank)) for row, rank, _, _ in rows], [row[2] for row in rows], [float(r[3]) for r in rows]

@@ -13,7 +13,12 @@ from .data import COLUMNS, NAMES, SEEN, S, X, Y, write_csv
 @pytest.mark.parametrize(
     ("options", "model"),
     [
-        ("", ms.ESZSL()),
+        ("--method eszsl", ms.ESZSL()),
+        ("--feature-ridge 2", ms.ESZSL(feature_ridge=2)),
+        ("--signatures data.npz:S", ms.ESZSL(S)),
+        ("", ms.SimplexClassifier()),
+        ("--no-balanced --ridge 0.5", ms.SimplexClassifier(balanced=False, ridge=0.5)),
+        ("--balanced --signatures wide.npy", ms.SimplexClassifier(X[:9], balanced=True)),
         (
             "--signatures data.npz:S --feature-ridge 3 --attribute-ridge 0",
             ms.ESZSL(S, feature_ridge=3, attribute_ridge=0),
@@ -22,7 +27,7 @@ from .data import COLUMNS, NAMES, SEEN, S, X, Y, write_csv
         ("--signatures data.npz:S --tune --objective gzsl", ms.ESZSLCV(S, objective="gzsl")),
     ],
 )
-@pytest.mark.filterwarnings("ignore:the best .* ridge")
+@pytest.mark.filterwarnings("ignore:the best .* ridge", "ignore:the signatures are no nearer")
 def test_fit_equals_the_estimator(maxsep, options, model):
     np.save("wide.npy", X[:9])
     maxsep(f"fit data.npz:x data.npz:y {options} -o model.npz")
@@ -72,12 +77,6 @@ def test_the_type_of_labels_is_kept(maxsep):
     np.testing.assert_array_equal(ms.load("model.npz").classes_, np.arange(9, dtype="i2"), strict=True)
 
 
-def test_the_better_method_is_named_only_where_none_was_chosen(maxsep):
-    for options, is_named in [("", True), ("--method eszsl", False), ("--signatures data.npz:S", False)]:
-        maxsep(f"fit X.npy y.npy {options} -o model.npz")
-        assert ("--method simplex is usually more accurate" in maxsep.said) == is_named
-
-
 @pytest.mark.parametrize("options", ["--signatures data.npz:S", "--signatures wide.npy --method simplex"])
 def test_labels_from_one_get_a_warning(maxsep, options):
     np.save("wide.npy", X[:9])
@@ -86,24 +85,15 @@ def test_labels_from_one_get_a_warning(maxsep, options):
     assert maxsep.said.startswith("warning: labels count from 0")
 
 
-@pytest.mark.parametrize("method", ["eszsl", "means", "simplex"])
-@pytest.mark.parametrize("pair", [("Cafe", "cafe"), ("caf\u00e9", "cafe\u0301")])
-def test_one_class_spelt_twice_gets_a_warning(maxsep, method, pair):
-    write_csv("y.csv", [[pair[i % 2]] for i in range(90)])
-    assert "2 seen" in maxsep(f"fit X.npy y.csv --method {method} -o model.npz")
-    (warning,) = (line for line in maxsep.said.splitlines() if line.startswith("warning"))
-    assert all(name in warning for name in pair)
-
-
 def test_too_many_columns_are_refused_before_the_rows_are_read(maxsep, monkeypatch):
     monkeypatch.setattr("maxsep_gpu._core.checks.memory_bytes", lambda like: 2**33)
     np.save("y.npy", np.arange(40_000) % 2)
     huge = np.lib.format.open_memmap(Path("huge").mkdir() or "huge/X.npy", "w+", "u1", (40_000, 40_000))  # sparse
     monkeypatch.setattr(ms.ESZSL, "partial_fit", None)
-    maxsep("fit huge/X.npy y.npy -o model.npz", fails="reduce the 40,000 features")
+    maxsep("fit huge/X.npy y.npy --method eszsl -o model.npz", fails="reduce the 40,000 features")
     os.remove(huge.filename)
 
 
 def test_few_rows_of_many_columns_fit(maxsep):
     write_csv("wide.csv", [[*np.eye(3, 40_000)[i], "abc"[i]] for i in range(3)])
-    assert "3 rows of 40,000 features" in maxsep("fit wide.csv --label 40001 -o model.npz")
+    assert "3 rows of 40,000 features" in maxsep("fit wide.csv --label 40001 --method eszsl -o model.npz")

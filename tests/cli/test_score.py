@@ -47,7 +47,7 @@ def test_labels_stay_text_in_a_spreadsheet(maxsep):
 
 
 def test_a_model_takes_its_columns_by_name(maxsep):
-    maxsep("fit table.csv --label animal -o model.npz")
+    maxsep("fit table.csv --label animal --method eszsl -o model.npz")
     expected = ms.ESZSL().fit(X, NAMES[Y]).predict(X).tolist()
     write_table(pa.table({"extra": X[:, 0], **dict(reversed(list(zip(COLUMNS, X.T, strict=True))))}), "t.parquet")
     write_csv("renamed.csv", [[f"x{name}" for name in COLUMNS], *X.tolist()])
@@ -84,10 +84,10 @@ def test_ids_probabilities_and_rejection(maxsep, classes):
     assert list(columns("out.csv")) == ["row", "rank", "label", "score", "probability"]
 
 
-def test_a_level_out_of_reach_gets_a_warning(maxsep):
+def test_a_level_out_of_reach_is_refused(maxsep):
     ms.save(ms.SimplexClassifier().fit(X[:10], np.arange(10) % 2), "model.npz")
-    maxsep("score X.npy --model model.npz --reject 0.05 -o out.csv")
-    assert "rejects nothing" in maxsep.said
+    maxsep("score X.npy --model model.npz --reject 0.05 -o out.csv", fails="model.npz can give is 0.0909")
+    maxsep("score X.npy --model model.npz --reject 0.1 -o out.csv")
 
 
 @pytest.mark.parametrize(

@@ -6,43 +6,16 @@ import signal
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pytest
-from pyarrow.parquet import write_table
 
 import maxsep_gpu as ms
 from maxsep_gpu.cli import main
 
 from ..problems import close
-from .data import NAMES, X, Y, columns, read_sheet, write_csv, write_sheet
+from .data import NAMES, X, Y, columns, read_sheet, write_sheet
+from .sheets import IDS, ROWS, TEXTS, assert_fitted_to, fill, lines
 
-ODD_TEXTS = ["=1+1", "-5 is my balance", "007", "1/2", "'tis", 'a "b"; c,\nd', " café\t", "#N/A", "TRUE", "x\r\ny"]
-TEXTS = [*ODD_TEXTS, *(f"ticket about {NAMES[y]}, number {i}" for i, y in enumerate(Y[10:]))]
-IDS = [f"T-{900 - i}" for i in range(90)]
-ROWS = np.arange(88, 0, -2)
-
-
-@pytest.fixture(autouse=True)
-def pool(maxsep):
-    write_table(pa.table({"id": IDS, "body": TEXTS, "embedding": list(X)}), "pool.parquet")
-
-
-def lines(rows=ROWS):
-    return [{"row": row, "id": IDS[row], "body": TEXTS[row], "label": NAMES[Y[row]]} for row in rows]
-
-
-def fill(name, count=None):
-    sheet = read_sheet(name)
-    write_sheet(
-        name, [line | {"label": NAMES[Y[int(line["row"])]]} for line in sheet[:count]] + sheet[len(sheet[:count]) :]
-    )
-
-
-def assert_fitted_to(rows, **settings):
-    expected = ms.SimplexClassifier(**settings).fit(X[np.sort(rows)], NAMES[Y[np.sort(rows)]])
-    model = ms.load("model.npz")
-    assert model.classes_.tolist() == expected.classes_.tolist()
-    close(model.decision_function(X), expected.decision_function(X))
+pytestmark = pytest.mark.usefixtures("pool")
 
 
 def test_pick_writes_the_representatives(maxsep):
@@ -71,9 +44,9 @@ def test_a_second_round_keeps_the_first(maxsep):
     write_sheet("labels.csv", first)
     maxsep("pick pool.parquet -n 5 --labelled labels.csv -o labels.csv")
     second = read_sheet("labels.csv")
-    assert second[:10] == first[:10]
-    assert [int(line["row"]) for line in second] == ms.representatives(X, 15).tolist()
-    assert [line["label"] for line in second[10:]] == [""] * 5
+    assert second[:12] == first
+    assert len({line["row"] for line in second}) == 17
+    assert [line["label"] for line in second[12:]] == [""] * 5
 
 
 @pytest.mark.parametrize("given", ["", "--labelled older.csv", "--labelled y_partial.npy"])
@@ -155,58 +128,6 @@ def test_unlabelled_rows_are_used(maxsep, labels):
     assert "44 labelled rows" in maxsep(f"fit pool.parquet {labels} --unlabelled -o model.npz")
     expected = ms.SimplexClassifier(ridge="auto", unlabelled=-1).fit(X, y)
     close(ms.load("model.npz").decision_function(X), expected.decision_function(X))
-
-
-@pytest.mark.parametrize("key", ["id", "row"])
-@pytest.mark.parametrize("rows", [np.arange(90)[::-1], ROWS], ids=["all", "some"])
-@pytest.mark.parametrize("name", ["y.csv", "y.parquet"])
-def test_labels_in_another_order_are_joined(maxsep, key, rows, name):
-    sheet = [{key: line[key], "label": line["label"]} for line in lines(rows)]
-    write_sheet(name, sheet) if name == "y.csv" else write_table(pa.Table.from_pylist(sheet), name)
-    maxsep(f"fit pool.parquet {name} --id id --method simplex -o model.npz")
-    assert_fitted_to(rows)
-    assert maxsep(f"evaluate pool.parquet {name} --id id --model model.npz --json").startswith('{"accuracy": 1.0')
-
-
-@pytest.mark.parametrize("keys", [range(1, 91), [7] * 90])
-def test_a_line_for_each_row_with_other_keys_goes_by_position(maxsep, keys):
-    write_csv("y.csv", [["row", "label"], *zip(keys, NAMES[Y], strict=True)])
-    maxsep("fit X.npy y.csv --method simplex -o model.npz")
-    assert_fitted_to(range(90))
-
-
-def test_a_sorted_sheet_of_every_row_never_goes_by_position(maxsep):
-    first, *others = lines(range(89, -1, -1))
-    write_sheet("labels.csv", [first | {"row": "about 89"}, *others])
-    maxsep("fit pool.parquet labels.csv -o model.npz", fails="line 2 of labels.csv has 'about 89' in column 'row'")
-
-
-def test_another_order_without_the_id_option_gets_a_warning(maxsep):
-    write_csv("y.csv", [["id", "label"], *([IDS[i], NAMES[Y[i]]] for i in reversed(range(90)))])
-    maxsep("fit pool.parquet y.csv -o model.npz")
-    assert "labels are taken by position; to join on it, pass --id 'id'" in maxsep.said
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda sheet: [line | {"row": line["row"] - 1} for line in sheet], "was made for another table"),
-        (lambda sheet: [*sheet, sheet[0] | {"row": 90}], "has '90' in column 'row', which is none of the 90 rows"),
-        (lambda sheet: [*sheet, sheet[0] | {"row": ""}], "has a label but nothing in column 'row'"),
-        (lambda sheet: [*sheet, sheet[0] | {"label": "yak"}], "give one row different labels"),
-        (lambda sheet: [line | {"label": ""} for line in sheet], "has no labels"),
-        (lambda sheet: [line | {"label": "ant"} for line in sheet], "only the class 'ant'"),
-    ],
-)
-def test_a_sheet_that_cannot_be_joined_is_refused(maxsep, change, message):
-    write_sheet("labels.csv", change(lines()))
-    maxsep("fit pool.parquet labels.csv --unlabelled -o model.npz", fails=message)
-
-
-def test_one_edited_text_only_gets_a_warning(maxsep):
-    write_sheet("labels.csv", [lines()[0] | {"body": "reworded"}, *lines()[1:]])
-    maxsep("fit pool.parquet labels.csv --method simplex -o model.npz")
-    assert "in 1 of 44 lines, first in line 2 of labels.csv" in maxsep.said
 
 
 @pytest.mark.parametrize("options", ["--method simplex", "--unlabelled", "--landmarks 30"])

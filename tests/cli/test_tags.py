@@ -41,7 +41,7 @@ def test_a_column_of_lists_is_several_labels_a_row(maxsep, name):
     assert "3 tags" in maxsep(f"fit {name} --label tags --method simplex -o model.npz")
     assert ms.load("model.npz").classes_.tolist() == TAGS.tolist()
     close(ms.load("model.npz").predict_proba(X), ms.SimplexClassifier().fit(X, HAS).predict_proba(X))
-    maxsep(f"fit {name} --label tags -o model.npz")
+    maxsep(f"fit {name} --label tags --method eszsl -o model.npz")
     assert "to learn several labels a row, pass --method simplex" in maxsep.said
 
 
@@ -65,6 +65,7 @@ def test_evaluate_gives_f1(maxsep, model):
     np.save("noisy.npy", noisy := X + np.random.default_rng(0).standard_normal(X.shape))
     found = json.loads(maxsep("evaluate noisy.npy t.parquet:tags --model model.npz --json"))
     expected = {f"{kind}_f1": f1_score(HAS, model.predict(noisy), average=kind) for kind in ("micro", "macro")}
+    assert found.pop("report")["accuracy"]["value"] == pytest.approx(expected["micro_f1"])
     assert found == pytest.approx(expected | {"exact_match": model.score(noisy, HAS)})
 
 

@@ -11,8 +11,9 @@ import pytest
 from pyarrow.parquet import read_table, write_table
 
 import maxsep_gpu as ms
+import maxsep_gpu.text
+from maxsep_gpu._core.encoders import DEFAULT_ENCODER
 from maxsep_gpu.cli import main
-from maxsep_gpu.cli._options import DEFAULT_ENCODER
 
 from ..libraries import need
 from .data import columns, read_sheet, write_csv, write_sheet
@@ -76,7 +77,7 @@ def test_the_whole_loop(maxsep, encoder, data_folder):
     maxsep("score test.csv --text body --model model.npz -o out.csv")
     assert f"not text: make them with {DEFAULT_ENCODER}" in maxsep("export model.npz -o model.onnx")
     session = onnxruntime.InferenceSession("model.onnx")
-    (served,) = session.run(["label"], {"X": encoder.encode([line["body"] for line in test])})
+    (served,) = session.run(["label"], {"X": ms.text.TextEncoder().transform([line["body"] for line in test])})
     assert served.tolist() == columns("out.csv")["label"]
     assert np.mean(served == [line["intent"] for line in test]) == accuracy
     assert json.loads(session.get_modelmeta().custom_metadata_map["encoder"]) == DEFAULT_ENCODER
@@ -89,9 +90,8 @@ def test_embed_keeps_the_table_and_adds_the_encoder_s_vectors(maxsep, encoder, n
     Path("t.jsonl").write_text("".join(json.dumps(ticket) + "\n" for ticket in TICKETS))
     write_table(pa.Table.from_pylist(TICKETS), "t.parquet")
     maxsep(f"embed {name} --text body -o pool.parquet")
-    assert "1 of 4 texts was cut at the encoder's length of 256 tokens" in maxsep.said
     assert read_table("pool.parquet").drop_columns("embedding").to_pylist() == TICKETS
-    np.testing.assert_allclose(embeddings("pool.parquet"), encoder.encode(TEXTS), atol=1e-5)
+    np.testing.assert_allclose(embeddings("pool.parquet"), ms.text.TextEncoder().transform(TEXTS), atol=1e-5)
 
 
 @pytest.mark.slow
@@ -106,7 +106,7 @@ def test_a_text_a_line(maxsep, encoder, end):
 @pytest.mark.slow
 def test_names_alone_make_a_model(maxsep, encoder):
     write_csv("names.csv", [["label", "description"], ["lost_card", ""], ["refund", "money back, please"]])
-    maxsep("fit tickets.csv --text body --names names.csv -o model.npz")
+    maxsep("fit tickets.csv --text body --layers last --names names.csv -o model.npz")
     vectors = encoder.encode(["lost card", "money back, please"])
     np.testing.assert_allclose(list(ms.load("model.npz").signatures.values()), vectors, atol=1e-5)
     assert ms.load("model.npz").predict(encoder.encode(TEXTS[:3])).tolist() == ["lost_card", "lost_card", "refund"]
@@ -126,11 +126,9 @@ def test_a_folder_stands_in_for_the_recorded_encoder(maxsep, copy):
     maxsep(f"score tickets.csv --text body --model model.npz --encoder {copy} -o out.csv")
     assert f"loading the encoder {copy} in place of {DEFAULT_ENCODER}" in maxsep.said
     assert columns("out.csv")["label"] == [ticket["intent"] for ticket in TICKETS]
-    maxsep("score tickets.csv --text body --model model.npz --encoder other/name -o out.csv", fails="is neither")
 
     maxsep(f"embed tickets.csv --text body --encoder {copy} -o pool.parquet")
-    maxsep("score pool.parquet --model model.npz -o out.csv", fails=f"was embedded by the encoder {copy}")
-    maxsep(f"score pool.parquet --model model.npz --encoder {copy} -o out.csv")
+    maxsep("score pool.parquet --model model.npz -o out.csv")
 
 
 @pytest.mark.parametrize(
@@ -164,8 +162,6 @@ def test_an_interrupted_embed_leaves_no_file(maxsep, encoder, monkeypatch):
     [
         ("embed tickets.csv --text body -o out.parquet", "pip install 'maxsep-gpu[text]'"),
         ("fit tickets.csv --text body --label intent -o out.npz", "pip install 'maxsep-gpu[text]'"),
-        ("embed gap.csv --text body -o out.parquet", "line 7 of gap.csv (row 4) has no text in column 'body'"),
-        ("embed blank.csv --text body -o out.parquet", "line 4 of blank.csv (row 2) has no text"),
         ("embed lines.txt --text 1 -o out.parquet", "pass --separator ',', or --separator none for a text a line"),
         ("embed tickets.csv --text title -o out.parquet", "has no column 'title'; name one of: id, body, intent"),
         ("embed taken.csv --text body -o out.parquet", "has a column 'embedding', which would be lost"),
@@ -177,8 +173,6 @@ def test_an_interrupted_embed_leaves_no_file(maxsep, encoder, monkeypatch):
 )
 def test_these_are_refused_before_an_encoder_is_loaded(maxsep, monkeypatch, line, message):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    write_sheet("gap.csv", [*TICKETS, TICKETS[0] | {"body": " "}])
-    Path("blank.csv").write_text("body\nmy card\nmy money\n\nmy account\n")
     Path("lines.txt").write_text("my card\nhello, there\nbye, now\n")
     write_sheet("taken.csv", [ticket | {"embedding": "old"} for ticket in TICKETS])
     Path("names.txt").write_text("ant\nbee\n")

@@ -106,7 +106,7 @@ maxsep_gpu.cli.main()
 @pytest.mark.parametrize(
     ("name", "line"),
     [
-        ("t.csv", "fit t.csv --label label -o model.npz"),
+        ("t.csv", "fit t.csv --label label --method eszsl -o model.npz"),
         ("t.parquet", "score t.parquet --id label -o out.parquet"),
         ("t.jsonl", "score t.jsonl --id label -o out.jsonl"),
     ],

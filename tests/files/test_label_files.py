@@ -68,12 +68,17 @@ def test_a_wrong_count_is_not_taken_for_a_header(text, count):
 def test_a_missing_label_does_not_shift_the_rest(heading, gap, names):
     lines = [heading, *names * 3]
     lines[8] = gap
-    with pytest.raises(ValueError, match=r"line 9 of y\.txt has no label"):
-        labels("\n".join(lines) + "\n", rows=9)
+    found = labels("\n".join(lines) + "\n", rows=9)
+    assert ["" if label is None else str(label) for label in found] == [*(names * 3)[:7], "", names[2]]
+
+
+def test_a_blank_line_at_the_end_does_not_make_up_for_a_lost_one():
+    with pytest.raises(ValueError, match="has 3 labels, but the features have 4 rows"):
+        labels("a\nb\na\n\n", rows=4)
 
 
 def test_a_first_class_of_one_row_is_pointed_out():
-    with pytest.warns(UserWarning, match="'mine', is taken for a class of one row"):
+    with pytest.warns(UserWarning, match="'mine': taken for a class of one row"):
         assert labels("mine\na\nb\na\nb\n", rows=5)[0] == "mine"
 
 

@@ -58,7 +58,9 @@ def test_labels_of_any_type(name, labels, expected):
 
 def chunk(name, rejected):
     scores, probabilities = np.array([[1.5, -np.inf]]), np.array([[0.75, 0.25]])
-    return Ranked(scores, np.array([[1, 0]]), pa.array([name]), probabilities, np.array([0.5]), np.array([rejected]))
+    return Ranked(
+        scores, np.array([[1, 0]]), pa.array([name]), probabilities, np.array([0.5]), np.full((1, 2), rejected)
+    )
 
 
 @pytest.mark.parametrize(("name", "lowest"), [("out.parquet", -np.inf), ("out.jsonl", None)])

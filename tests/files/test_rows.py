@@ -29,9 +29,10 @@ def test_a_row_without_an_id_is_refused():
 
 
 def test_a_whole_table_is_mapped_from_a_scratch_file_that_leaves_no_trace(tmp_path):
-    rows = Inputs().open_rows(write("a,label\n" + "".join(f"{i}.5,{'xy'[i % 2]}\n" for i in range(9))), label="label")
+    rows = Inputs().open_rows(write("a\n" + "".join(f"{i}.5\n" for i in range(9))))
+    rows.keep(np.array([1, 2, 8]), codes=np.arange(9) % 2)
     whole = rows.whole(tmp_path)
     assert isinstance(whole.X, np.memmap)
-    assert whole.X[:, 0].tolist() == [i + 0.5 for i in range(9)]
-    assert "".join(rows.labels.values()[whole.codes]) == "xyxyxyxyx"
+    assert whole.X[:, 0].tolist() == [1.5, 2.5, 8.5]
+    assert whole.codes.tolist() == [1, 0, 0]
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]

@@ -7,28 +7,30 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from .tables.cells import is_number
+from ..tables.cells import is_number
 
 _ITEM = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^,\s][^,]*""")
 
 
-def as_lists(cells: Sequence[str], are_lists: bool = False, classes: Collection[str] = ()) -> list[list[str]] | None:
-    """The labels in each of a column's distinct cells, or None if the cells are classes.
+def as_lists(cells: Sequence[str], are_lists: bool = False, classes: Collection[str] = ()) -> list[list[str]]:
+    """The labels in each of a column's distinct cells. A cell that is no list, or one of `classes`, is one label.
 
-    Unless the format says that they `are_lists`, their lengths must vary, or an item must recur, or each must be one
-    quoted label or number. A cell among `classes` is that class. Lists of 0 and 1 mark the numbers of the labels.
+    Unless the format says that they `are_lists`, cells in brackets are lists only if their lengths vary, or an item
+    recurs, or each holds one quoted label or number. Lists of 0 and 1 mark the numbers of the labels.
     """
     split = [None if cell in classes else _split(cell) for cell in cells]
-    lists = [items for items in split if items is not None]
-    if not (lists or are_lists):
-        return None
-    lengths, are_all = set(map(len, lists)), len(lists) == len(cells)
-    if are_all and len(lengths) == 1 and min(lengths) > 1 and all(set(items) <= {"0", "1"} for items in lists):
-        return [[str(i) for i, item in enumerate(items) if item == "1"] for items in lists]
-    each = [[cell] if items is None else list(dict.fromkeys(items)) for cell, items in zip(cells, split, strict=True)]
+    lists = {cell: items for cell, items in zip(cells, split, strict=True) if items is not None}
+    lengths = set(map(len, lists.values()))
+    are_marks = None not in split and len(lengths) == 1 and min(lengths) > 1
+    if are_marks and all(set(items) <= {"0", "1"} for items in lists.values()):
+        return [[str(i) for i, item in enumerate(lists[cell]) if item == "1"] for cell in cells]
+
+    each = [list(dict.fromkeys(lists.get(cell, [cell]))) for cell in cells]
     recurs = any(count > 1 for count in Counter(item for items in each for item in items).values())
-    are_single = are_all and lengths == {1} and all(re.match(r"""\[\s*["'0-9-]""", cell) for cell in cells)
-    return each if are_lists or len(lengths) > 1 or recurs or are_single else None
+    are_single = lengths == {1} and all(re.match(r"""\[\s*["'0-9-]""", cell) for cell in lists)
+    if are_lists or len(lengths) > 1 or lengths == {0} or recurs or are_single:
+        return each
+    return [[cell] for cell in cells]
 
 
 def _split(cell: str) -> list[str] | None:
