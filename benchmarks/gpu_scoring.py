@@ -15,7 +15,7 @@ import maxsep_gpu as ms
 from maxsep_gpu._backends import dispatch, portable
 from maxsep_gpu._backends.interface import ScoreOptions, Target
 
-from .timing import machine, options, race_waited, table, waited
+from .timing import machine, options, print_table, race_waited, waited
 
 CALLS = 5  # in a row, so that the host's share of a call hides behind the GPU's
 PLAIN = ScoreOptions()
@@ -136,19 +136,19 @@ def main() -> None:
     show = partial(print, flush=True)
     show(f"{machine('torch', 'numba')}; {dispatch.backend_name(row[0])}; {bench.size:,} bytes of input.\n")
     show("Share of a device copy's bandwidth, counting the bytes of the arguments and the results.\n")
-    rows = [bench.bandwidth(k, dtype) for dtype in (torch.float32, torch.bfloat16) for k in sizes]
-    show(table(["type", "k", "copy", *OURS, "project over x @ P, TF32 off"], rows))
+    rows = (bench.bandwidth(k, dtype) for dtype in (torch.float32, torch.bfloat16) for k in sizes)
+    print_table(["type", "k", "copy", *OURS, "project over x @ P, TF32 off"], rows)
     show(f"One float32 row of k = {sizes[-1]:,}.\n")
-    show(table(["x.sum()", "predict", "top 5", "top 100"], [bench.one_row(sizes[-1])]))
+    print_table(["x.sum()", "predict", "top 5", "top 100"], [bench.one_row(sizes[-1])])
     costs = [bench.host_cost(*row), bench.host_cost(*map(bench.xp.from_dlpack, row))]
-    show(table(["host cost of a call", *OURS], costs))
+    print_table(["host cost of a call", *OURS], costs)
     with tempfile.TemporaryDirectory() as empty:
         cold, warm = (_first_call(given.device, NUMBA_CACHE_DIR=empty) for _ in range(2))
     show(f"The first call of a process takes {cold:.1f} s if it compiles, and {warm:.2f} s from the cache.\n")
     show(f"Speed-up over the portable code on {bench.xp.__name__}, in float32.\n")
-    show(table(["k", *OURS], map(bench.over_portable, some)))
+    print_table(["k", *OURS], map(bench.over_portable, some))
     show("Speed-up over the portable code under torch.compile, in float32.\n")
-    show(table(["k", *COMPILED], map(bench.over_compiled, some)))
+    print_table(["k", *COMPILED], map(bench.over_compiled, some))
 
 
 if __name__ == "__main__":

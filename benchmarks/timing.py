@@ -9,7 +9,8 @@ import subprocess
 import sys
 import time
 import tracemalloc
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -92,8 +93,19 @@ def options(description: str | None, devices: bool = False) -> argparse.Namespac
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A Markdown table."""
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines) + "\n"
+    return "\n".join(_table_lines(header, rows)) + "\n"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print each row as soon as it is measured, so that a run that is cut short keeps the earlier ones."""
+    for line in _table_lines(header, rows):
+        print(line, flush=True)
+    print()
+
+
+def _table_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    for cells in chain([header, ["---"] * len(header)], rows):
+        yield "| " + " | ".join(map(str, cells)) + " |"
 
 
 def has_feature(name: str) -> bool:

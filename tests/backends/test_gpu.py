@@ -5,8 +5,10 @@ import pytest
 
 import maxsep_gpu as ms
 from maxsep_gpu._backends.dispatch import backend_name
+from maxsep_gpu._backends.gaussian import gaussian_of_products
 
 from .. import reference
+from ..kernels import test_gaussian as gaussian
 from ..libraries import ON_GPU, SIMULATED, WITH_CUPY, Library
 from ..reference import assert_best, assert_close, magnitude
 
@@ -71,6 +73,13 @@ def test_every_regime(gpu, dtype, rows, k):
     assert_close(gpu.numpy(ms.logsumexp(gpu.array(x)))[:, None], sums, dtype, magnitude(z, sums))
     g = np.array([reference.long_backproject(row) for row in x.astype(np.float64)])
     assert_close(gpu.numpy(ms.backproject(gpu.array(x))), g, dtype, magnitude(g, x), stored=True)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("shape", [(1, 1), (700, 3), (9, 256), (8, 257), (3, 2400)], ids=str)
+def test_the_gaussian_kernel(gpu, dtype, shape):
+    arrays = gaussian.problem(*shape, dtype)
+    gaussian.assert_gaussian(gpu.numpy(gaussian_of_products(*map(gpu.array, arrays))), *arrays)
 
 
 @needs_gpu
