@@ -1,64 +1,97 @@
 """Writing an ONNX graph, one operator at a time."""
 
-import json
+import copy
+import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-OPSET, IR_VERSION = 17, 8  # those of ONNX 1.12, from 2022, so that older runtimes open the file too
+# Operator sets 17 and 18 and this version of the format are all from 2022, so that older runtimes open the file too.
+IR_VERSION = 8
 LARGEST_FILE = 2**31 - 2**20  # a protocol buffer holds less than 2 GiB
 
 
 class Graph:
-    """An ONNX graph that is being written. A value in it is its name, and the input is "X"."""
+    """An ONNX graph that is being written. A value in it is known by its name."""
 
-    def __init__(self) -> None:
+    def __init__(self, opset: int = 17) -> None:
         try:
             import onnx
         except ImportError as error:
             raise ImportError("export_onnx needs the package onnx; pip install 'maxsep-gpu[onnx]'") from error
         self.helper, self.from_array = onnx.helper, onnx.numpy_helper.from_array
-        self.nodes: list[Any] = []
+        self.opset = opset
         self.constants: dict[str, np.ndarray] = {}
+        self.inputs: list[Any] = []
+        self.nodes: list[Any] = []
         self.outputs: list[Any] = []
+        self._numbers = itertools.count()
 
-    def op(self, kind: str, *inputs: Any, results: int = 1, **attributes: Any) -> str:
-        """The first result of an operator. An input that is not a name is an array, which becomes a constant."""
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        outputs = [f"{kind}_{len(self.nodes)}_{i}" for i in range(results)]
-        self.nodes.append(self.helper.make_node(kind, names, outputs, **attributes))
-        return outputs[0]
-
-    def cast(self, value: str, dtype: Any) -> str:
-        return self.op("Cast", value, to=self._type(dtype))
-
-    def sum_rows(self, value: str, *, keepdims: bool = True) -> str:
-        return self.op("ReduceSum", value, np.array([1], np.int64), keepdims=int(keepdims))
-
-    def squared_norms(self, rows: str) -> str:
-        return self.sum_rows(self.op("Mul", rows, rows))
+    def input(self, name: str, dtype: Any, *shape: int | str) -> str:
+        self.inputs.append(self.helper.make_tensor_value_info(name, self.type_of(dtype), shape))
+        return name
 
     def output(self, name: str, value: str, dtype: Any, *columns: int) -> None:
         self.nodes.append(self.helper.make_node("Identity", [value], [name]))
-        self.outputs.append(self.helper.make_tensor_value_info(name, self._type(dtype), ["rows", *columns]))
+        self.outputs.append(self.helper.make_tensor_value_info(name, self.type_of(dtype), ["rows", *columns]))
 
-    def serialise(self, name: str, features: int, metadata: dict[str, Any]) -> bytes:
+    def remove_last_output(self) -> None:
+        """Undo a call of `output`, after which no operator was added."""
+        del self.nodes[-1], self.outputs[-1]
+
+    def op(self, kind: str, /, *inputs: Any, **attributes: Any) -> str:
+        """The result of an operator. An input that is not a name is an array, which becomes a constant."""
+        return self.results(1, kind, *inputs, **attributes)[0]
+
+    def results(self, number: int, kind: str, /, *inputs: Any, **attributes: Any) -> list[str]:
+        """Like `op`, for an operator with several results."""
+        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        outputs = [self.new_name(kind) for _ in range(number)]
+        self.nodes.append(self.helper.make_node(kind, names, outputs, **attributes))
+        return outputs
+
+    def constant(self, array: Any) -> str:
+        self.constants[name := self.new_name("constant")] = np.asarray(array)
+        return name
+
+    def cast(self, value: str | np.ndarray, dtype: Any) -> str:
+        return self.op("Cast", value, to=self.type_of(dtype))
+
+    def reduce_rows(self, kind: str, value: str, *, keepdims: bool = True) -> str:
+        """Reduce the second axis. Operator set 18 made the axes an input of every reduction."""
+        if kind == "ReduceSum" or self.opset >= 18:
+            return self.op(kind, value, [1], keepdims=int(keepdims))
+        return self.op(kind, value, axes=[1], keepdims=int(keepdims))
+
+    def squared_norms(self, rows: str) -> str:
+        return self.reduce_rows("ReduceSum", self.op("Mul", rows, rows))
+
+    def inner(self) -> "Graph":
+        """An empty graph, such as the body of a loop, that can use this one's values and shares its constants."""
+        inner = copy.copy(self)
+        inner.inputs, inner.nodes, inner.outputs = [], [], []
+        return inner
+
+    def as_body(self, name: str) -> Any:
+        """An `inner` graph in the form that an operator takes as an attribute."""
+        return self.helper.make_graph(self.nodes, name, self.inputs, self.outputs)
+
+    def serialise(self, name: str, metadata: Mapping[str, str]) -> bytes:
         if (size := sum(array.nbytes for array in self.constants.values())) > LARGEST_FILE:
             raise ValueError(
                 f"the model's arrays take {size / 1e9:.1f} GB, but an ONNX file holds at most 2.1 GB; "
-                "fit a smaller one, with fewer landmarks or float32 rows"
+                "fit a smaller one, with fewer landmarks, float32 rows or a smaller encoder"
             )
-        X = self.helper.make_tensor_value_info("X", self._type(np.float32), ["rows", features])
         constants = [self.from_array(array, key) for key, array in self.constants.items()]
-        graph = self.helper.make_graph(self.nodes, name, [X], self.outputs, constants)
-        opsets = [self.helper.make_opsetid("", OPSET)]
+        graph = self.helper.make_graph(self.nodes, name, self.inputs, self.outputs, constants)
+        opsets = [self.helper.make_opsetid("", self.opset)]
         model = self.helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="maxsep_gpu")
-        self.helper.set_model_props(model, {key: json.dumps(values) for key, values in metadata.items() if values})
+        self.helper.set_model_props(model, dict(metadata))
         return model.SerializeToString()
 
-    def _constant(self, array: Any) -> str:
-        self.constants[name := f"constant_{len(self.constants)}"] = np.asarray(array)
-        return name
+    def new_name(self, kind: str) -> str:
+        return f"{kind}_{next(self._numbers)}"
 
-    def _type(self, dtype: Any) -> int:
+    def type_of(self, dtype: Any) -> int:
         return self.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
