@@ -18,6 +18,7 @@ from ..safety import UnsupportedError, decoding
 from . import limits
 from .table import NO_HINTS, Hints
 
+_ZERO_IN_FIRST_LINE = re.compile(rb"[^\r\n\0]*+[\r\n]?\0")
 _OPEN_CELL = re.compile(rb'"(?<![^\s;,|]")[^"]*+(?:""[^"]*+)*+\Z')  # a quote that starts a cell, and is not closed
 
 
@@ -31,8 +32,8 @@ class Block(NamedTuple):
         return max(len(self.data) // min(pa.cpu_count(), 4), 8 * len(self.data) // self.lines) + 2**16
 
     def text(self, path: Path, hints: Hints = NO_HINTS) -> str:
-        if (zero := self.data.find(b"\0")) >= 0:  # valid UTF-8, but the sign of UTF-16 or of a file that is no text
-            raise _wrong_encoding(path, self.first_line + _count_line_ends(self.data[:zero]), hints)
+        if self.first_line == 1 and _ZERO_IN_FIRST_LINE.match(self.data):  # UTF-16 can pass for UTF-8, with zeros
+            raise _wrong_encoding(path, 1, hints)
         try:
             return self.data.decode()
         except UnicodeDecodeError as error:

@@ -78,7 +78,7 @@ def kind_of(cells: Sequence[str], first: bool = False) -> Kind:
         return Kind.VECTOR
     if _NESTED.match(filled[0]):
         return Kind.NESTED
-    patterns = [_AMOUNT, SPREADSHEET_ERROR, *[_WITH_UNIT] * (not first)]
+    patterns = [_AMOUNT, SPREADSHEET_ERROR] if first else [_AMOUNT, SPREADSHEET_ERROR, _WITH_UNIT]
     others = sum(not any(pattern.fullmatch(cell) for pattern in patterns) for cell in rest)
     return Kind.NUMBER if 2 * others <= len(filled) else Kind.TEXT
 

@@ -72,11 +72,14 @@ class GridTable(Table):
         )
 
     def _as_batch(self, rows: list[Record], numbers: Sequence[int], others: Sequence[int]) -> pa.Table:
-        columns = [pa.array(values) for values in self._as_numbers(rows, numbers).T]
+        columns, names = [], [str(i) for i in others]
+        if numbers:
+            columns.append(pa.FixedSizeListArray.from_arrays(self._as_numbers(rows, numbers).ravel(), len(numbers)))
+            names.insert(0, "numbers")
         for i in others:
             cells = [(row.verbatim if i in self.verbatim else row.cells)[self.layout.margin + i] for row in rows]
             columns.append(pa.array(cells, pa.string()))
-        return pa.table(columns, names=[str(i) for i in (*numbers, *others)])
+        return pa.table(columns, names=names)
 
     def _as_numbers(self, rows: list[Record], numbers: Sequence[int]) -> np.ndarray:
         margin = self.layout.margin

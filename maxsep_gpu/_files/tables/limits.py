@@ -1,5 +1,7 @@
 """How large the parts of a table may be. The number of rows has no limit, except in a workbook."""
 
+from pathlib import Path
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -8,7 +10,8 @@ from .table import Table
 
 LONGEST_LINE = 2**24  # in bytes; lines that a quoted cell joins count as one, and so does an item of a JSON array
 LONGEST_TEXT = 1_000_000  # in characters, for a text that is to be encoded
-MOST_COLUMNS = 2**20
+MOST_COLUMNS = 250_000
+MOST_FIELDS = 20_000  # different ones in a JSON file, nested ones included
 DEEPEST_NESTING = 32  # objects and lists within each other, in JSON
 LARGEST_WORKBOOK = 2**28  # in bytes, once it is unpacked
 MOST_WORKSHEET_CELLS = 2**24  # in the rectangle from A1 to the last filled row and column
@@ -20,7 +23,13 @@ def line_too_long(place: str) -> UnsupportedError:
 
 def too_many_columns(place: str) -> UnsupportedError:
     return UnsupportedError(
-        f"{place} has more columns than the limit of {MOST_COLUMNS:,}; mend it, or save such long rows as .npy"
+        f"{place} has more columns than the limit of {MOST_COLUMNS:,}; mend it, or save such long rows as .npy or as lists"
+    )
+
+
+def too_many_fields(path: Path) -> UnsupportedError:
+    return UnsupportedError(
+        f"{path} has more different fields than the limit of {MOST_FIELDS:,}; save long rows of numbers as lists"
     )
 
 

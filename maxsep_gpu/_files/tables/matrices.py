@@ -23,7 +23,9 @@ class BadRow(Exception):
 
 
 def from_columns(batch: pa.Table, describe: Callable[[int], str]) -> np.ndarray:
-    """One column a feature: float32 if they all are, and otherwise float64."""
+    """From the `numbers` of a batch: float32 if they all are, and otherwise float64."""
+    if pa.types.is_fixed_size_list(batch.schema.types[0]):
+        return plain(batch.column(0)).flatten().to_numpy().reshape(batch.num_rows, -1)
     types = set(batch.schema.types)
     if types not in ({pa.float32()}, {pa.float64()}):
         columns = [_as_floats(column, describe(i)) for i, column in enumerate(batch.columns)]

@@ -23,6 +23,7 @@ from .table import Column, Table, kind_of_strings
 COLUMNS_AT_ONCE = 16  # Arrow holds a page and a dictionary, up to 1 MB each, for every column that it is reading
 LARGE_ROW_GROUP = 2**25  # bytes
 SAMPLE_ROWS = 256
+SAMPLE_LENGTH = 3072  # the start of a value shows its kind
 
 
 class ParquetTable(Table):
@@ -122,12 +123,16 @@ def _needs_sample(field: pa.Field) -> bool:
 
 
 def _samples(file: ParquetFile, names: list[str]) -> dict[str, list[str]]:
-    batches = (next(file.iter_batches(SAMPLE_ROWS, columns=some), None) for some in _in_groups(names))
-    return {
-        name: [b64encode(v[:3072]).decode() if type(v) is bytes else str(v) for v in values if v is not None and v == v]
-        for batch in filter(None, batches)
-        for name, values in batch.to_pydict().items()
-    }
+    samples = {}
+    for some in _in_groups(names):
+        if batch := next(file.iter_batches(SAMPLE_ROWS, columns=some), None):
+            for name, values in batch.to_pydict().items():
+                samples[name] = [_as_sample(value) for value in values if value is not None and value == value]
+    return samples
+
+
+def _as_sample(value: Any) -> str:
+    return b64encode(value[:SAMPLE_LENGTH]).decode() if isinstance(value, bytes) else str(value)[:SAMPLE_LENGTH]
 
 
 def _column(keys: tuple[str, ...], arrow_type: pa.DataType, samples: dict, indexes: list, described: Any) -> Column:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..._core.feature_names import match_columns
 from ..safety import UnsupportedError
-from .cells import WHOLE, Kind, counts_up, folded, is_number, names_ids, names_labels, names_role, words
+from .cells import WHOLE, Kind, counts_up, folded, is_number, names_counter, names_ids, names_labels, words
 from .table import Column, Table
 
 # The first column of a text table is not a feature under these names, whatever it holds.
@@ -36,15 +36,10 @@ def find_features(
     chosen = list(dict.fromkeys(i for name in named for i in _named_by_user(table, name, unused, taken)))
     free = chosen or [i for i in unused if not columns[i].is_nested or columns[i].name in (expected or ())]
     vectors = [i for i in free if columns[i].kind is Kind.VECTOR]
-    if expected is not None and table.has_header:
-        exact, names = set(expected), [columns[i].name for i in free]
-        absent = {folded(name): name for name in exact - set(names)}  # a name may differ in case or spaces
-        names = [name if name in exact else absent.get(folded(name), name) for name in names]
-        if exact <= set(names) or (not vectors and exact & set(names)):
-            found = match_columns(expected, names, str(table.path))
-            return Features(free if found is None else [free[i] for i in found], is_vector=False)
+    if expected is not None and (by_name := _expected_by_model(table, free, expected, bool(vectors))):
+        return Features(by_name, is_vector=False)
     vectors = [i for i in vectors if not columns[i].sample] or vectors  # lists come before text that spells them
-    if len(vectors) > 1 or (vectors and chosen[1:]):
+    if len(vectors) > 1 or (vectors and len(chosen) > 1):
         raise ValueError(
             f"{table.path} has {len(chosen or vectors)} columns of vectors; name one as {table.path.name}:NAME, of: "
             f"{table.listed(vectors, 20)}"
@@ -52,14 +47,7 @@ def find_features(
     if vectors or chosen:
         return Features(vectors or chosen, is_vector=bool(vectors))
 
-    numbers = [i for i in free if _is_feature(table, i)]
-    unreadable = [i for i in free if columns[i].kind is Kind.NESTED]
-    unreadable += [i for i in unused if len(numbers) < FEW_FEATURES and _may_hide_vectors(columns[i])]
-    if unreadable := unreadable or [i for i in free if not numbers and columns[i].kind is Kind.OTHER]:
-        raise _not_features(table, unreadable[0])
-    if not numbers:
-        problem = f"holds no numbers that could be features, only {table.listed(free or unused)}; to use texts, pass"
-        raise ValueError(f"{table.path} {problem} --text" if table.count_rows() else f"{table.path} has no rows")
+    numbers = _columns_of_numbers(table, free, unused)
     _refuse_unnamed_ids(table, numbers, remedy)
     if expected is not None and len(numbers) == len(expected):  # this warns that no name is shared
         match_columns(expected, feature_names(table, numbers), str(table.path))
@@ -83,6 +71,35 @@ def _named_by_user(table: Table, name: str, unused: list[int], taken: Sequence[i
     return found
 
 
+def _expected_by_model(table: Table, free: list[int], expected: Sequence[str], has_vectors: bool) -> list[int]:
+    """The model's columns in its order, or none if the table does not go by their names. Having some is refused."""
+    wanted, names = set(expected), [table.columns[i].name for i in free]
+    absent = {folded(name): name for name in wanted - set(names)}  # a name may differ in case or spaces
+    names = [name if name in wanted else absent.get(folded(name), name) for name in names]
+    shared = wanted.intersection(names)
+    if not table.has_header or not shared or (has_vectors and shared != wanted):
+        return []
+    found = match_columns(expected, names, str(table.path))
+    return free if found is None else [free[i] for i in found]
+
+
+def _columns_of_numbers(table: Table, free: list[int], unused: list[int]) -> list[int]:
+    """The `free` columns that hold numbers. They are refused if the true features seem to be in another column."""
+    columns = table.columns
+    numbers = [i for i in free if _is_feature(table, i)]
+    unreadable = [i for i in free if columns[i].kind is Kind.NESTED]
+    if len(numbers) < FEW_FEATURES:
+        unreadable += [i for i in unused if _may_hide_vectors(columns[i])]
+    if not numbers:
+        unreadable += [i for i in free if columns[i].kind is Kind.OTHER]
+    if unreadable:
+        raise _not_features(table, unreadable[0])
+    if not numbers:
+        problem = f"holds no numbers that could be features, only {table.listed(free or unused)}; to use texts, pass"
+        raise ValueError(f"{table.path} {problem} --text" if table.count_rows() else f"{table.path} has no rows")
+    return numbers
+
+
 def _may_hide_vectors(column: Column) -> bool:
     """Whether a column may hold an embedding in a form that is not read: within a struct, as bytes or as base64."""
     if column.kind not in (Kind.TEXT, Kind.OTHER):
@@ -100,9 +117,10 @@ def _is_feature(table: Table, position: int) -> bool:
     if position == 0 and table.is_text and FIRST_COLUMN_NAME.fullmatch(name):
         return False
     is_y = name == "y" and all(column.name != "x" for column in table.columns)
-    if not (is_y or names_role(name)) or any(is_number(cell) and float(cell) % 1 > 0 for cell in sample):
-        return True
-    return not (is_y or names_labels(name) or names_ids(name) or len(set(sample)) == len(sample))
+    counts_rows = names_counter(name) and len(set(sample)) == len(sample)
+    if is_y or counts_rows or names_labels(name) or names_ids(name):
+        return any(is_number(cell) and float(cell) % 1 > 0 for cell in sample)  # ids and labels have no fractions
+    return True
 
 
 def _refuse_unnamed_ids(table: Table, numbers: list[int], remedy: str) -> None:

@@ -57,20 +57,24 @@ class Shards(Table):
         self.columns = [*first.columns, *(Column(name, Kind.TEXT) for name in added)]
 
     def batches(self, numbers: Sequence[int], others: Sequence[int]) -> Iterator[pa.Table]:
-        self._starts, self._late, rows, positions = [], [], 0, [*numbers, *others]
-        stored = [i for i in positions if i < len(self._first.columns)]
+        self._starts, self._late, rows = [], [], 0
+        stored = [i for i in others if i < len(self._first.columns)]  # the rest come from the names of folders
+        if not (numbers or stored):
+            stored = [0]  # any column shows how many rows there are
         for file in self._files:
             self._starts.append(rows)
             if not _has_rows(shard := self._open(file)):
                 continue
-            own = self._positions_in(shard, stored or [0])
-            shard.verbatim = [theirs for ours, theirs in zip(stored, own, strict=False) if ours in self.verbatim]
-            for batch in shard.batches(own[: len(numbers)], own[len(numbers) :]):
-                read = dict(zip(stored, batch.columns, strict=False))
-                columns = [read[i] if i in read else pa.repeat(self._value(file, i), len(batch)) for i in positions]
+            own_numbers, own_others = self._positions_in(shard, numbers), self._positions_in(shard, stored)
+            shard.verbatim = [theirs for ours, theirs in zip(stored, own_others, strict=True) if ours in self.verbatim]
+            for batch in shard.batches(own_numbers, own_others):
+                split = batch.num_columns - len(stored)
+                read = dict(zip(stored, batch.columns[split:], strict=True))
+                rest = [read[i] if i in read else pa.repeat(self._value(file, i), len(batch)) for i in others]
                 rows += len(batch)
-                yield pa.table(columns, names=list(map(str, positions)))
-            self._late += [] if shard.is_text else shard.notes()
+                yield pa.table([*batch.columns[:split], *rest], names=[*batch.column_names[:split], *map(str, others)])
+            if not shard.is_text:
+                self._late += shard.notes()
 
     def locate(self, row: int) -> str:
         index = bisect_right(self._starts, row) - 1
@@ -82,12 +86,13 @@ class Shards(Table):
     def notes(self) -> list[str]:
         names = [str(file.relative_to(self.path)) for file in self._files]
         read = f"{len(names):,} shards, {names[0]} to {names[-1]}" if names[1:] else f"1 shard, {names[0]}"
-        return [read, *[f"not read: {', '.join(self._unread[:10])}"] * bool(self._unread), *dict.fromkeys(self._late)]
+        unread = [f"not read: {', '.join(self._unread[:10])}"] if self._unread else []
+        return [read, *unread, *dict.fromkeys(self._late)]
 
     def _open(self, file: Path) -> Table:
         return open_table(file, self._hints)
 
-    def _positions_in(self, shard: Table, positions: list[int]) -> list[int]:
+    def _positions_in(self, shard: Table, positions: Sequence[int]) -> Sequence[int]:
         """Where a shard has these columns of the first shard. Equal numbers must name equal classes in both."""
         ours, theirs = ([(c.name, *c.class_names) for c in table.columns] for table in (self._first, shard))
         if shard.metadata.get(ORIGIN) != self.metadata.get(ORIGIN):

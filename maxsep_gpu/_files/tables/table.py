@@ -72,7 +72,10 @@ class Table(ABC):
 
     @abstractmethod
     def batches(self, numbers: Sequence[int], others: Sequence[int]) -> Iterator[pa.Table]:
-        """Batches of about BATCH_BYTES that hold the columns at these positions: first `numbers`, then `others`."""
+        """Batches of about BATCH_BYTES that hold the columns at these positions: first `numbers`, then `others`.
+
+        Arrow has a cost for each column, so the `numbers` may come together, as one column of lists.
+        """
 
     @abstractmethod
     def locate(self, row: int) -> str:

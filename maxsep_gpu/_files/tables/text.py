@@ -17,6 +17,8 @@ from .layout import Layout, find_layout, find_sheet_layout
 from .records import NO_SEPARATOR, Dialect, Record, records
 from .table import NO_HINTS, Hints
 
+MOST_ARROW_COLUMNS = 10_000  # it spends 5 kB and 20 microseconds on each column of each block
+
 
 def open_text(path: Path, hints: Hints) -> "TextTable":
     head, dialect = read_head(path, hints, NO_SEPARATOR if hints.holds_prose else " ")
@@ -41,7 +43,7 @@ class TextTable(GridTable):
         layout, finder, count, self.skipped = self.layout, RowFinder(self), 0, 0
         size = table.BATCH_BYTES * (2 if layout.width > 100 else 1)  # Arrow has a cost for each column of a block
         for block in one_ahead(read_blocks(self.path, size, self.hints, layout.first_line, layout.dialect.quoting)):
-            suits_arrow = not (finder.empty_lines or finder.counts_blank_lines)
+            suits_arrow = layout.width <= MOST_ARROW_COLUMNS and not (finder.empty_lines or finder.counts_blank_lines)
             batch = self._parse_with_arrow(block, numbers, others) if suits_arrow else None
             if batch is None:
                 rows = list(finder.rows(self._records_in(block.text(self.path, self.hints), block.first_line)))

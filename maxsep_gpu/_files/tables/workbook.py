@@ -50,7 +50,9 @@ class WorkbookTable(GridTable):
         super().__init__(path, layout or find_layout(path, head, dialect, hints), hints)
 
     def records(self) -> Iterator[Record]:
-        return self._sheet.records(self.layout.first_line)
+        """An empty row is like a blank line, except in a single column, where it is an empty cell."""
+        records = self._sheet.records(self.layout.first_line)
+        return (record for record in records if any(record.cells) or self.layout.width == 1)
 
     def batches(self, numbers: Sequence[int], others: Sequence[int]) -> Iterator[pa.Table]:
         rows, height = RowFinder(self).rows(self.records()), max(table.BATCH_BYTES // (16 * self.layout.width), 1)
@@ -58,6 +60,8 @@ class WorkbookTable(GridTable):
         while some := list(islice(rows, height)):
             self.skipped -= len(some)
             yield self._as_batch(some, numbers, others)
+        if self.skipped and not self.skips_empty_rows:
+            warnings.warn(f"{self.path} has empty rows, which are skipped and get no row number", stacklevel=2)
 
     def notes(self) -> list[str]:
         return [f"worksheet {self._sheet.title!r}", *super().notes()]

@@ -51,3 +51,7 @@ def test_a_compressed_file_may_have_an_encoding():
 def test_a_refusal_names_the_flag_of_its_file(saved, named, message):
     with pytest.raises(ValueError, match=f"{message}.* --label-encoding$"):
         texts(write(FILES["t.csv"], encoding=saved), encoding=named, encoding_flag="--label-encoding")
+
+
+def test_a_zero_within_a_text_is_no_sign_of_an_encoding():
+    assert texts(write("id,body\nT0,a\0b\n"))[1] == ["T0", "a\0b"]

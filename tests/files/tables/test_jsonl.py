@@ -63,8 +63,11 @@ def test_an_array_of_bare_values_is_one_column(items):
         (ARRAYS[0].replace("[2, 0]", "[2, null]"), "item 2 of t.json holds a NaN"),
         (ARRAYS[0] + "\n" + ARRAYS[0], "t.json goes on after the end of its array"),
         (" [ ] ", "t.json is empty"),
+        ('{"label": {"0": "a", "1": "b"}, "x": {"0": 1.5, "1": 2.5}}', 'whole table in one .*orient="records"'),
+        (json.dumps({"data": ROWS}), "whole table in one JSON object"),
+        (json.dumps({"data": ROWS}, indent=1), "line 1 of t.json is not one JSON object .* save an array of objects"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_a_fault_in_an_array_is_named_with_its_item(text, message):
     with pytest.raises(ValueError, match=message):

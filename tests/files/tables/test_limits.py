@@ -82,3 +82,16 @@ def test_a_long_text():
 
 def test_a_long_run_of_digits_is_only_text():
     assert cells(write("id,body\n" + f"T0,[{'1' * 200_000}x\n" * 2))[1][0] == "T0"
+
+
+def test_too_many_fields():
+    with pytest.raises(ValueError, match="more different fields than the limit of 20,000"):
+        texts(write(json.dumps({"body": "a", "counts": dict.fromkeys(map(str, range(20_000)), 1)}), "t.jsonl"))
+
+
+def test_a_wide_table_costs_arrow_no_column_for_each_number():
+    row = [i + 0.5 for i in range(20_000)]
+    name = write("".join(f"T{i},{','.join(map(str, row))}\n" for i in range(2)))
+    assert [batch.num_columns for batch in opened(name).batches(range(1, 20_001), [0])] == [2]
+    found = read(name, id_column="1")
+    assert (found.X, found.ids) == ([row, row], ["T0", "T1"])

@@ -58,6 +58,12 @@ def test_the_report_names_the_worksheet():
     assert rows.report.endswith("worksheet 'animals'; header on row 3; 2 rows skipped")
 
 
+def test_an_empty_row_is_skipped_unless_it_is_an_empty_text():
+    with pytest.warns(UserWarning, match="has empty rows, which are skipped"):
+        assert texts(saved(workbook(texts=[*TEXTS[:2], [], TEXTS[2]]))) == TEXTS
+    assert texts(saved(workbook(texts=[["body"], ["one"], [], ["three"]]))) == [["body"], ["one"], [""], ["three"]]
+
+
 def test_values_become_the_text_that_was_meant():
     values = {
         "12": 12.0,
@@ -124,7 +130,7 @@ def test_all_that_was_typed_is_in_the_table_or_among_its_asides():
     ("rows", "message"),
     [
         ([], "t.xlsx is empty"),
-        ([*TABLE[:2], [], *TABLE[2:]], "row 3 of t.xlsx has no values"),
+        ([["size"], [1.5], [], [2.5]], "row 3 of t.xlsx has no values"),
         ([*TABLE, ["emu", "#DIV/0!", 2]], "row 5 of t.xlsx, column 'stripes': '#DIV/0!' is not a number"),
         ([*TABLE, ["emu", None, 2]], "row 5 of t.xlsx, column 'stripes': a value is missing"),
         ([["row,id,label"], ["0,T0,", "cat"], ["1,T1,", "dog"]], "a spreadsheet took each line for one cell"),
