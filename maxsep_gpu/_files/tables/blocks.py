@@ -7,6 +7,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import nullcontext
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,21 +52,18 @@ def read_blocks(
     """Blocks of about `size` bytes from `first_line` on. With `quoting`, none ends inside a quoted cell."""
     chunks = _read_bytes(path, size, hints) if hints.encoding is None else map(str.encode, read_text(path, size, hints))
     line, rest = 1, b""
-    for chunk in chunks:
+    for chunk, following in pairwise(chain(filter(None, chunks), [None])):
         data = rest + chunk
-        end = _end_of_last_line(data, quoting)
         if len(data) > limits.LONGEST_LINE:
             _require_short_lines(path, data, line, quoting)
-            if not end and not _OPEN_CELL.search(data):  # the quote that has no partner is part of a text
-                end = _end_of_last_line(data, quoting=False)
+        end = len(data) if following is None else _end_of_last_record(data, quoting)
         data, rest = data[:end], data[end:]
-        lines = _count_line_ends(data)
-        if data and line + lines > first_line:
+        if not data:
+            continue
+        lines = _count_line_ends(data) + (not data.endswith((b"\r", b"\n")))  # the last line need not end
+        if line + lines > first_line:
             yield Block(data, line, lines).starting_at(first_line)
         line += lines
-    lines = _count_line_ends(rest) + (not rest.endswith((b"\r", b"\n")))
-    if rest and line + lines > first_line:
-        yield Block(rest, line, lines).starting_at(first_line)
 
 
 def read_text(path: Path, size: int, hints: Hints) -> Iterator[str]:
@@ -136,20 +134,21 @@ def _require_short_lines(path: Path, data: bytes, line: int, quoting: bool) -> N
         )
 
 
-def _end_of_last_line(data: bytes, quoting: bool) -> int:
+def _end_of_last_record(data: bytes, quoting: bool) -> int:
     """Where the last whole line ends, or 0. With `quoting`, an even number of quotes must come before that place."""
-    end = _end_of_line_before(data, len(data) - data.endswith(b"\r"))  # a line feed may follow in the next chunk
-    if not (quoting and b'"' in data):
+    stop = len(data) - data.endswith(b"\r")  # a line feed may follow in the next chunk
+    feed = data.rfind(b"\n", 0, stop)
+    end = max(feed, data.rfind(b"\r", feed + 1, stop)) + 1
+    if not (quoting and end and b'"' in data):
         return end
     quotes = positions_of('"', data)
-    while (count := int(np.searchsorted(quotes, end))) % 2:
-        end = _end_of_line_before(data, int(quotes[count - 1]))
-    return end
-
-
-def _end_of_line_before(data: bytes, stop: int) -> int:
-    feed = data.rfind(b"\n", 0, stop)
-    return max(feed, data.rfind(b"\r", feed + 1, stop)) + 1
+    if np.searchsorted(quotes, end) % 2 == 0:
+        return end
+    ends = positions_of(chr(data[end - 1]), data[:end]) + 1
+    if (outside_quotes := ends[np.searchsorted(quotes, ends) % 2 == 0]).size:
+        return int(outside_quotes[-1])
+    is_stray = len(data) > limits.LONGEST_LINE and not _OPEN_CELL.search(data)  # no partner is left to wait for
+    return end if is_stray else 0
 
 
 def _count_line_ends(data: bytes) -> int:

@@ -5,11 +5,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..._core.encoders import MAX_CHARACTERS
 from ..safety import UnsupportedError
 from .table import Table
 
 LONGEST_LINE = 2**24  # in bytes; lines that a quoted cell joins count as one, and so does an item of a JSON array
-LONGEST_TEXT = 1_000_000  # in characters, for a text that is to be encoded
 MOST_COLUMNS = 250_000
 MOST_FIELDS = 20_000  # different ones in a JSON file, nested ones included
 DEEPEST_NESTING = 32  # objects and lists within each other, in JSON
@@ -23,7 +23,7 @@ def line_too_long(place: str) -> UnsupportedError:
 
 def too_many_columns(place: str) -> UnsupportedError:
     return UnsupportedError(
-        f"{place} has more columns than the limit of {MOST_COLUMNS:,}; mend it, or save such long rows as .npy or as lists"
+        f"{place} has more columns than the limit of {MOST_COLUMNS:,}; mend it, or save its rows as .npy or as lists"
     )
 
 
@@ -42,9 +42,9 @@ def nested_too_deeply(place: str) -> UnsupportedError:
 def require_short_texts(table: Table, column: int, texts: pa.Array, first_row: int) -> None:
     """Refuse a batch of a column's texts, which starts at `first_row`, if one is too long to encode."""
     lengths = pc.utf8_length(texts)
-    row = pc.index(pc.greater(lengths, LONGEST_TEXT), True).as_py()
+    row = pc.index(pc.greater(lengths, MAX_CHARACTERS), True).as_py()
     if row >= 0:
         raise UnsupportedError(
             f"{table.locate(first_row + row)} has a text of {lengths[row].as_py():,} characters in "
-            f"{table.describe(column)}, and the limit is {LONGEST_TEXT:,}; shorten it, or split it into several rows"
+            f"{table.describe(column)}, and the limit is {MAX_CHARACTERS:,}; shorten it, or split it into several rows"
         )

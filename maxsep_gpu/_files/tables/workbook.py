@@ -132,7 +132,8 @@ def _top(path: Path, sheet: Any) -> list[list[str]]:
 def _read_cells(path: Path, sheet: Any) -> tuple[list[list[str]], dict[tuple[int, int], str]]:
     """The text of each row's cells, and the name of each cell with a formula, by its indices."""
     rows: list[list[str]] = []
-    formulas, height, width = {}, 0, 0
+    formulas: dict[tuple[int, int], str] = {}
+    height = width = 0
     for r, cells in enumerate(_rows_within_limit(path, sheet)):
         rows.append(_row_text(cells))
         formulas |= {(r, c): cell.coordinate for c, cell in enumerate(cells) if cell.data_type == "f"}

@@ -75,9 +75,9 @@ def test_brackets_in_texts_or_side_by_side_are_no_nesting():
 
 def test_a_long_text():
     table = opened(write("id,body\nT0,a\nT1,b\nT2,c\n"))
-    limits.require_short_texts(table, 1, pa.array([None, "é" * limits.LONGEST_TEXT]), 1)
+    limits.require_short_texts(table, 1, pa.array([None, "é" * limits.MAX_CHARACTERS]), 1)
     with pytest.raises(ValueError, match=r"line 4 of t\.csv has a text of 1,000,001 characters in column 'body'"):
-        limits.require_short_texts(table, 1, pa.array(["b", "c" * (limits.LONGEST_TEXT + 1)]), 1)
+        limits.require_short_texts(table, 1, pa.array(["b", "c" * (limits.MAX_CHARACTERS + 1)]), 1)
 
 
 def test_a_long_run_of_digits_is_only_text():

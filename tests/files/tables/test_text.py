@@ -28,6 +28,7 @@ pytestmark = pytest.mark.usefixtures("any_batch_size")
         ('a\n1.5\n""\n4.5\n', "line 3 of t.csv has no values"),
         ("a,b\n1.5,\n2.5,3\n", "line 2 of t.csv, column 'b': a value is missing"),
         (TABLE + "Total,4,1.75\n", "line 5 of t.csv is the total"),
+        (TABLE + "emu,0,0\n" * 20 + "Total,4,1.75", "line 25 of t.csv is the total"),
         (TABLE + TABLE, "line 5 of t.csv, column 'stripes': 'stripes' is not a number"),
     ],
 )
