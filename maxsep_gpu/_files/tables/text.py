@@ -17,7 +17,7 @@ from .layout import Layout, find_layout, find_sheet_layout
 from .records import NO_SEPARATOR, Dialect, Record, records
 from .table import NO_HINTS, Hints
 
-MOST_ARROW_COLUMNS = 10_000  # it spends 5 kB and 20 microseconds on each column of each block
+MOST_ARROW_COLUMNS = 16_000  # Arrow spends 5 kB on each column of each block, and beyond this is slower than Python
 
 
 def open_text(path: Path, hints: Hints) -> "TextTable":
