@@ -141,7 +141,7 @@ def _is_spaced(rows: list[list[str]], column: int) -> bool:
 def _look(cell: str) -> tuple[bool, ...]:
     """What the ids or the labels of a column have in common, and a piece of a sentence mostly has not."""
     has_digits = any(map(str.isdigit, cell))
-    return is_number(cell), has_digits, has_digits and " " in cell, cell.count(" ") > 3
+    return not cell, is_number(cell), has_digits, has_digits and " " in cell, cell.count(" ") > 3
 
 
 def _is_word_vector(line: str, separator: str) -> bool:

@@ -75,6 +75,7 @@ def test_a_single_stray_quote_is_part_of_its_text(body):
         "two\nlines",
         "Hello,\nplease wake me\n\nThanks,\nAnn",
         "Hello, you\nThanks, Ann",
+        "Dear Ann,\nthanks,\nBob",
         "first, second\nthird, fourth\nfifth, sixth",
         "my totals:\nthe first was 1,000\nthe second was 2,500",
         'she said "no"\r\nand left',
