@@ -17,7 +17,7 @@ import pyarrow as pa
 from ..formats import PACKED
 from ..safety import UnsupportedError, decoding
 from . import limits
-from .table import NO_HINTS, Hints
+from .table import Hints
 
 _ZERO_IN_FIRST_LINE = re.compile(rb"[^\r\n\0]*+[\r\n]?\0")
 _OPEN_CELL = re.compile(rb'"(?<![^\s;,|]")[^"]*+(?:""[^"]*+)*+\Z')  # a quote that starts a cell, and is not closed
@@ -32,7 +32,7 @@ class Block(NamedTuple):
         """The bytes for each of Arrow's threads to parse, which must be more than a line."""
         return max(len(self.data) // min(pa.cpu_count(), 4), 8 * len(self.data) // self.lines) + 2**16
 
-    def text(self, path: Path, hints: Hints = NO_HINTS) -> str:
+    def text(self, path: Path, hints: Hints) -> str:
         if self.first_line == 1 and _ZERO_IN_FIRST_LINE.match(self.data):  # UTF-16 can pass for UTF-8, with zeros
             raise _wrong_encoding(path, 1, hints)
         try:
@@ -46,9 +46,7 @@ class Block(NamedTuple):
         return Block(b"".join(self.data.splitlines(keepends=True)[above:]), line, self.lines - above)
 
 
-def read_blocks(
-    path: Path, size: int, hints: Hints = NO_HINTS, first_line: int = 1, quoting: bool = False
-) -> Iterator[Block]:
+def read_blocks(path: Path, size: int, hints: Hints, first_line: int = 1, quoting: bool = False) -> Iterator[Block]:
     """Blocks of about `size` bytes from `first_line` on. With `quoting`, none ends inside a quoted cell."""
     chunks = _read_bytes(path, size, hints) if hints.encoding is None else map(str.encode, read_text(path, size, hints))
     line, rest = 1, b""

@@ -34,7 +34,7 @@ def read_head(path: Path, hints: Hints, otherwise: str) -> tuple[list[Record], D
         separator = _find_separator(path, text, hints) or otherwise
     _refuse_fasttext(path, _first_lines(text), separator)
     dialect = Dialect(separator, _has_quoting(text, separator, hints), hints.quoting, _has_quoted_cells(text))
-    return list(islice(records(text, dialect, name=str(path)), table.SAMPLE_ROWS)), dialect
+    return list(islice(records(text, dialect, 1, str(path)), table.SAMPLE_ROWS)), dialect
 
 
 def refuse_lines_in_one_cell(path: Path, lines: list[str], hints: Hints) -> None:

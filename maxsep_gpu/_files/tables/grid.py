@@ -13,14 +13,14 @@ from .cells import Kind, is_number, kind_of
 from .headers import fits
 from .layout import Layout
 from .records import Record
-from .table import NO_HINTS, Aside, Column, Hints, Table
+from .table import Aside, Column, Hints, Table
 
 
 class GridTable(Table):
     is_text = True
     unit = "line"  # what a record is called where the user sees it
 
-    def __init__(self, path: Path, layout: Layout, hints: Hints = NO_HINTS) -> None:
+    def __init__(self, path: Path, layout: Layout, hints: Hints) -> None:
         self.path, self.layout, self.hints = path, layout, hints
         self.has_header = layout.names is not None
         self.skips_empty_rows = layout.is_ragged

@@ -6,7 +6,7 @@ The csv module is not used, since it drops a quote that does not enclose a whole
 import re
 import warnings
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from . import limits
 from .cells import is_number
@@ -42,7 +42,7 @@ class Record(NamedTuple):
         return self._replace(cells=self.cells + gap, verbatim=self.verbatim + gap) if gap else self
 
 
-def records(text: str, dialect: Dialect, line: int = 1, name: str = "the file") -> Iterator[Record]:
+def records(text: str, dialect: Dialect, line: int, name: str) -> Iterator[Record]:
     """The records of a text that starts on `line`. A quote that does not enclose a whole cell is part of its text."""
     separator, at = dialect.separator, 0
     while at < len(text) and (first := _LINE.match(text, at)):
@@ -147,12 +147,3 @@ def _look(cell: str) -> tuple[bool, ...]:
 def _is_word_vector(line: str, separator: str) -> bool:
     word, *numbers = line.rstrip().split(separator)
     return word.startswith('"') and all(map(is_number, numbers)) and any("." in number for number in numbers)
-
-
-def __getattr__(name: str) -> Any:
-    """label_files.py still imports `read_head` from here."""
-    if name != "read_head":
-        raise AttributeError(name)
-    from .dialects import read_head
-
-    return read_head

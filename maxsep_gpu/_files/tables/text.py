@@ -15,7 +15,7 @@ from .dialects import read_head
 from .grid import GridTable, RowFinder
 from .layout import Layout, find_layout, find_sheet_layout
 from .records import NO_SEPARATOR, Dialect, Record, records
-from .table import NO_HINTS, Hints
+from .table import Hints
 
 MOST_ARROW_COLUMNS = 16_000  # Arrow spends 5 kB on each column of each block, and beyond this is slower than Python
 
@@ -32,7 +32,7 @@ def text_records(path: Path, dialect: Dialect, hints: Hints, first_line: int = 1
 
 
 class TextTable(GridTable):
-    def __init__(self, path: Path, layout: Layout, hints: Hints = NO_HINTS) -> None:
+    def __init__(self, path: Path, layout: Layout, hints: Hints) -> None:
         super().__init__(path, layout, hints)
         self.separator = layout.dialect.separator
 
