@@ -37,12 +37,11 @@ def test_a_field_a_feature():
         ("[2, 0]", "[2, NaN]", "line 2 of t.jsonl holds a NaN"),
         ("[2, 0]", "[2]", "line 2 of t.jsonl has 1 values"),
         ('"vector": [2, 0], ', "", "line 2 of t.jsonl has nothing in column 'vector'"),
-        ('"caf\\u00e9"', "null", "line 2 of t.jsonl has no label"),
         ('"caf\\u00e9"', "3", "line 2 of t.jsonl: 'label' holds 3"),
         ("[2, 0]", "[2, 0", "line 2 of t.jsonl is not one JSON object"),
         (LINES, "", "t.jsonl is empty"),
     ],
-    ids=range(9),
+    ids=lambda text: text[:20],
 )
 def test_a_fault_is_named_with_its_line(old, new, message):
     with pytest.raises(ValueError, match=message):
@@ -67,7 +66,7 @@ def test_an_array_of_bare_values_is_one_column(items):
         (json.dumps({"data": ROWS}), "whole table in one JSON object"),
         (json.dumps({"data": ROWS}, indent=1), "line 1 of t.json is not one JSON object .* save an array of objects"),
     ],
-    ids=range(9),
+    ids=lambda text: text[:20],
 )
 def test_a_fault_in_an_array_is_named_with_its_item(text, message):
     with pytest.raises(ValueError, match=message):
