@@ -75,9 +75,12 @@ def bare_cholesky(n: int, xp: Namespace) -> float:
 
 
 def exact_fit(xp: Namespace, X: Array, y: np.ndarray, rounds: int) -> str:
-    n, ours = len(y), ms.SimplexClassifier().fit(X, y)
+    n, ours = len(y), ms.SimplexClassifier(ridge=0.05).fit(X, y)
     kernel_eszsl = ms.KernelESZSL(None, gamma="auto", feature_ridge=0.05)
-    fits = {"`SimplexClassifier()`": partial(ours.fit, X, y), "`KernelESZSL`, RBF": partial(kernel_eszsl.fit, X, y)}
+    fits = {
+        "`SimplexClassifier(ridge=0.05)`": partial(ours.fit, X, y),
+        "`KernelESZSL`, RBF": partial(kernel_eszsl.fit, X, y),
+    }
     if xp is np:
         peer = KernelRidge(alpha=0.05, kernel="rbf", gamma=ours.gamma_)
         for dtype in ("float64", "float32"):  # it solves in the wider of the types of its rows and its targets

@@ -10,24 +10,39 @@ import numpy as np
 import maxsep_gpu as ms
 from maxsep_gpu._core.arrays import Namespace
 
-from .classifier import best_seconds, clusters, like_banking77, peak_bytes, seconds
-from .jobs import Job
+from .classifier import bare_cholesky, best_seconds, clusters, peak_bytes, seconds
 from .timing import machine, options, table
 
 
-def beside_the_limits(xp: Namespace, job: Job, rounds: int) -> str:
-    X, n = xp.asarray(job.train_x), 10 * (job.train_y.max() + 1)
-    transposed, partly = X.T.copy(), job.labelling(ms.representatives(X, n // 2)).train_y
+def beside_the_floor(xp: Namespace, rows: int, features: int, classes: int, rounds: int) -> str:
+    """No exact fit can do without one product of the rows and one factorisation."""
+    X, y = clusters(rows, features, classes)
+    X, labels = xp.asarray(X), rows // 20
+    picks = ms.representatives(X, labels)
+    drawn = np.random.default_rng(0).choice(rows, labels // 3, replace=False)
+    partly = np.where(np.isin(np.arange(rows), np.append(picks[: -drawn.size], drawn)), y, -1)
+    fit = ms.SimplexClassifier().fit
     runs = {
-        f"picking {n} rows": partial(ms.representatives, X, n),
-        "X times a copy of its transpose": lambda: X @ transposed,
-        f"a fit with {n // 2} labels and the pool": partial(ms.SimplexClassifier(unlabelled=-1).fit, X, partly),
-        "a fit with all labels": partial(ms.SimplexClassifier().fit, X, job.train_y),
+        "a fit with all labels and `ridge=0.05`": partial(ms.SimplexClassifier(ridge=0.05).fit, X, y),
+        "a fit with all labels": partial(fit, X, y),
+        f"a fit with {labels} labels and the pool": partial(fit, X, partly),
+        f"the same, with {drawn.size} of them as `random_rows`": partial(fit, X, partly, random_rows=drawn),
+        f"a round of {drawn.size} picks": partial(ms.representatives, X, drawn.size, labelled=picks, labels=y[picks]),
     }
-    times = list(best_seconds(runs, xp, rounds).items())
-    pairs = zip(times[::2], times[1::2], strict=True)
-    lines = [[name, f"{t:.3f} s", other, f"{t / limit:.2f}"] for (name, t), (other, limit) in pairs]
-    return table(["job", "time", "against", "ratio"], lines)
+    times = best_seconds(runs | {"product": lambda: X @ X.T}, xp, rounds)
+    product, cholesky = times.pop("product"), min(bare_cholesky(rows, xp) for _ in range(rounds))
+    lines = [[name, f"{t:.2f} s", f"{t / (product + cholesky):.2f}"] for name, t in times.items()]
+    floor = f"over `X @ X.T` ({product:.2f} s) and a Cholesky factorisation ({cholesky:.2f} s)"
+    return table([f"{rows:,} rows of {features:,} features, {classes} classes", "time", floor], lines)
+
+
+def peak_memory(rows: int, features: int, classes: int) -> str:
+    X, y = clusters(rows, features, classes)
+    partly = np.where(np.arange(rows) < rows // 50, y, -1)
+    runs = {"a fit with all labels": y, "a fit with a pool": partly}
+    peaks = {name: peak_bytes(partial(ms.SimplexClassifier().fit, X, labels)) for name, labels in runs.items()}
+    lines = [[name, f"{peak / 1e9:.2f} GB", f"{peak / (4 * rows**2):.2f}"] for name, peak in peaks.items()]
+    return table([f"{rows:,} rows of {features} features", "peak memory", "in n x n matrices"], lines)
 
 
 def memory_map(path: Path, rows: int, features: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -58,13 +73,12 @@ def at_ten_times_the_rows(X: np.ndarray, y: np.ndarray, labels: int) -> str:
 
 def main() -> None:
     given = options(__doc__, devices=True)
-    xp, (name, job) = (
-        importlib.import_module("cupy" if given.device == "cuda" else "numpy"),
-        like_banking77(given.quick),
-    )
-    print(f"{machine('numpy', 'scipy')}; on {xp.__name__}.\n\nOn {name}.\n")
-    print(beside_the_limits(xp, job, rounds=1 if given.quick else 3), flush=True)
+    xp = importlib.import_module("cupy" if given.device == "cuda" else "numpy")
+    print(f"{machine('numpy', 'scipy')}; on {xp.__name__}. The rows are synthetic clusters in float32.\n")
+    for shape in [(600, 16, 5)] if given.quick else [(6_000, 1_536, 77), (10_003, 384, 77)]:
+        print(beside_the_floor(xp, *shape, rounds=1 if given.quick else 3), flush=True)
     if xp is np:
+        print(peak_memory(*(600, 16, 5) if given.quick else (16_384, 384, 77)), flush=True)
         shape = (500, 16, 5) if given.quick else (1_000_000, 128, 20)
         print("Clusters of {1} features in {2} classes in a float16 memory map, with ten picks a class.".format(*shape))
         print("Memory is what NumPy and Python allocate.\n")

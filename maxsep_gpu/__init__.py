@@ -1,7 +1,8 @@
 """Classifiers for embeddings, in closed form.
 
 Start with `SimplexClassifier`, which learns from class names, unlabelled rows and a few labels, and `representatives`,
-which picks the rows to label. `prototypes` makes maximum-separation prototypes, and `ESZSL` learns from attributes.
+which picks the rows to label. `TextClassifier` does both for strings. `prototypes` makes maximum-separation prototypes,
+and `ESZSL` learns from attributes.
 """
 
 from importlib import import_module
@@ -12,7 +13,7 @@ from ._scoring.functions import TopK, backproject, cross_entropy, logsumexp, pre
 from ._scoring.matrix import create_prototypes, prototypes
 
 if TYPE_CHECKING:
-    from . import datasets, metrics, nn  # noqa: F401 (a star import must not need torch)
+    from . import datasets, metrics, nn, text  # noqa: F401 (a star import must not need torch)
     from ._estimators.eszsl import ESZSL
     from ._estimators.kernel import KernelESZSL
     from ._estimators.nearest_mean import NearestMean
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from ._files.model import load, save
     from ._serving.export import export_onnx
     from ._solves.eszsl import factor_weights, solve_eszsl
+    from .text import TextClassifier, TextEncoder
 
 __all__ = [
     "ESZSL",
@@ -31,6 +33,8 @@ __all__ = [
     "OneShot",
     "Report",
     "SimplexClassifier",
+    "TextClassifier",
+    "TextEncoder",
     "TopK",
     "backproject",
     "create_prototypes",
@@ -47,14 +51,17 @@ __all__ = [
     "representatives",
     "save",
     "solve_eszsl",
+    "text",
     "topk",
 ]
 
 # These need SciPy, scikit-learn or torch, which take seconds to import, so they load on first use.
-_SUBMODULES = ("datasets", "metrics", "nn")
+_SUBMODULES = ("datasets", "metrics", "nn", "text")
 _HOMES = {
     **{name: f"._estimators.{module}" for name, module in _ESTIMATORS.items()},
     "Report": "._estimators.simplex",
+    "TextClassifier": ".text",
+    "TextEncoder": ".text",
     "export_onnx": "._serving.export",
     "factor_weights": "._solves.eszsl",
     "load": "._files.model",

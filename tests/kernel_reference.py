@@ -5,7 +5,7 @@ from math import lgamma
 import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from maxsep_gpu import project, prototypes
 
@@ -135,3 +135,60 @@ def factors(sizes, balanced):
 
 def linked(scores, slopes):
     return log_softmax(slopes[0] * scores + (scores.shape[1] > 2) * slopes[1] * np.arcsinh(20 * scores) / 20, axis=1)
+
+
+class PoolReference:
+    """A fit with a pool by its definition, for distinct rows whose labels count from 0, with -1 for none."""
+
+    def __init__(self, X, y, ridge=0.05, balanced="auto"):
+        self.X, self.y, self.ridge, self.balanced, self.classes = X, y, ridge, balanced, y.max() + 1
+        self.gamma = 1 / X.var(0).sum()
+        self.K = self.kernel(X)
+
+    def kernel(self, rows):
+        return np.exp(-self.gamma * cdist(rows, self.X, "sqeuclidean"))
+
+    def graph(self):
+        centred, links = self.X - self.X.mean(0), np.zeros(self.K.shape)
+        for row, distances in enumerate(cdist(centred, centred, "cosine")):
+            for neighbour in np.argsort(distances)[1:11]:
+                links[row, neighbour] += 1
+                links[neighbour, row] += 1
+        return links / links.sum(1, keepdims=True)
+
+    def soft_labels(self, y):
+        known, graph = y >= 0, self.graph()
+        labels = np.eye(self.classes)[y[known]]
+        scores = self.K[:, known] @ np.linalg.solve(self.K[known][:, known] + self.ridge * np.eye(len(labels)), labels)
+        predicted = softmax(20 * scores * factors(labels.sum(0), self.balanced), axis=1).mean(0)
+        shares = shrunk(predicted * max(2 * len(labels), 200))
+
+        def pushed(logits):
+            offsets = np.zeros(self.classes)
+            for _ in range(15):
+                found = softmax(logits + offsets, axis=1).mean(0)
+                offsets = 0.8 * (offsets + np.log(shares / found))
+            return softmax(logits + offsets, axis=1)
+
+        soft = pushed(20 * scores)
+        for _ in range(10):
+            soft[known] = labels
+            soft = pushed(10 * scores + np.log(graph @ graph @ soft + 0.1 / self.classes))
+        soft[known] = labels
+        return soft
+
+    def scores(self, queries, y=None, without=()):
+        """With other labels, and without some rows in the last solve."""
+        y = self.y if y is None else y
+        soft, kept = self.soft_labels(y), np.setdiff1d(np.arange(len(y)), without)
+        matrix = (self.K + np.diag(np.where(y < 0, 1, self.ridge)))[kept][:, kept]
+        dual = np.linalg.solve(matrix, soft[kept] * self.classes / (self.classes - 1))
+        return self.kernel(queries)[:, kept] @ dual * factors(soft.sum(0) + 1, self.balanced)
+
+    def scores_in_folds(self, folds):
+        """Each row of the folds, from a fit that has no label of its fold, and not the row itself."""
+        scores = {}
+        for fold in folds:
+            y = np.where(np.isin(np.arange(len(self.y)), fold), -1, self.y)
+            scores |= {row: self.scores(self.X[[row]], y, [row])[0] for row in fold}
+        return np.array([scores[row] for row in sorted(scores)])

@@ -166,7 +166,18 @@ class Regression:
         self, anchors: Rows, rows: Rows, landmarks: Points
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Rows with copies come a second time, with the scores that then count."""
-        finder = self.space.geometry.finder
+        finder, weighted = self.space.geometry.finder, np.isfinite(rows.ridges)
+        self.progress.stage(f"finding the copies among {len(rows):,} rows")
+        groups = finder.group_many(rows)
+        sizes = np.bincount(groups[weighted], minlength=groups.max() + 1)
+        shared = np.flatnonzero(sizes > 1)
+
+        # A large group without a landmark of its own would pull at those of its neighbours, and speak for them.
+        largest = shared[np.argsort(-sizes[shared], kind="stable")[: len(landmarks) // 8]]
+        members = np.flatnonzero(np.isin(groups, largest))
+        firsts = members[np.unique(groups[members], return_index=True)[1]]
+        landmarks = landmarks + self.kernel.prepare(rows_at(rows.X, firsts))
+
         nobody = Originals(finder, anchors.X[:0, :], np.empty(0))
         coefficients, _, cholesky = nystroem.solve(self.kernel, rows, anchors, landmarks, nobody, self.progress)
         self.progress.stage(f"leaving out {len(rows):,} rows, one at a time", len(rows))
@@ -175,9 +186,6 @@ class Regression:
             yield np.arange(first, first := first + len(scores)), scores
             self.progress.advance(len(scores))
 
-        self.progress.stage("leaving out copies together")
-        groups, weighted = finder.group_many(rows), np.isfinite(rows.ridges)
-        shared = np.flatnonzero(np.bincount(groups[weighted], minlength=groups.max() + 1) > 1)
         for first in range(0, shared.size, nystroem.LEAST_ROWS):
             some = shared[first : first + nystroem.LEAST_ROWS]
             members, places = np.flatnonzero(np.isin(groups, some) & weighted), np.full(len(rows), -1)

@@ -119,7 +119,7 @@ class Report:
         for i in order:
             rough = "*" if rows[i] < FEW_CLASS_ROWS else ""
             figures = _percent(table["recall"][i]), _percent(table["precision"][i])
-            lines.append([_name(table["label"][i]), f"{rough}{rows[i]:,}", *figures])
+            lines.append([short_name(table["label"][i]), f"{rough}{rows[i]:,}", *figures])
         if "share" in table:
             lines[0].append("share of all rows")
             for line, i in zip(lines[1:], order, strict=True):
@@ -133,7 +133,9 @@ class Report:
 
     def _confusion_table(self) -> str:
         shown = zip(*(column[:SHOWN_CONFUSIONS] for column in self.confusions.values()), strict=True)
-        lines = [[f"{_name(label)} taken for {_name(predicted)}", f"{rows:,}"] for label, predicted, rows in shown]
+        lines = [
+            [f"{short_name(label)} taken for {short_name(predicted)}", f"{rows:,}"] for label, predicted, rows in shown
+        ]
         return _aligned([["Commonest mistakes", "rows"], *lines]) if lines else ""
 
     def _threshold_table(self) -> str:
@@ -210,7 +212,7 @@ def _percent(share: float) -> str:
     return "-" if np.isnan(share) else f"{share:.0%}"
 
 
-def _name(label: Any) -> str:
+def short_name(label: Any) -> str:
     """A label on one short line, with no character that a terminal would obey."""
     name = "".join(character if character.isprintable() else " " for character in str(label.item()))
     return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 3]}..."

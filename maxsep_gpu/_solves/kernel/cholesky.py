@@ -4,6 +4,7 @@ Only the upper triangle of a row-major matrix is written or read. Its transpose 
 column-major matrix, which LAPACK and cuSOLVER overwrite with the factor without a copy.
 """
 
+import ctypes
 import math
 from collections.abc import Callable
 from typing import TypeAlias
@@ -132,8 +133,8 @@ def _factorise(lower: Array) -> tuple[Array, bool]:
     """Each library's own Cholesky factor of a column-major matrix, and whether it reported a failure."""
     xp = namespace(lower)
     if isinstance(lower, np.ndarray):
-        factor, info = scipy.linalg.get_lapack_funcs("potrf", (lower,))(lower, lower=1, clean=0, overwrite_a=1)
-        return factor, info != 0
+        lower = np.asfortranarray(lower)
+        return lower, _lapack_potrf(lower) != 0
     if is_cupy(lower):
         return lower, _cusolver_potrf(lower) != 0
     if is_torch(lower):
@@ -143,6 +144,17 @@ def _factorise(lower: Array) -> tuple[Array, bool]:
         return xp.linalg.cholesky(lower), False
     except np.linalg.LinAlgError:
         return lower, True
+
+
+def _lapack_potrf(lower: np.ndarray) -> int:
+    """Factorise in place and return the status. SciPy's wrapper would hold the GIL, and stall every other thread."""
+    from numba.extending import get_cython_function_address
+
+    address = get_cython_function_address("scipy.linalg.cython_lapack", "spotrf" if lower.itemsize == 4 else "dpotrf")
+    potrf = ctypes.CFUNCTYPE(None, ctypes.c_char_p, *[ctypes.c_void_p] * 4)(address)
+    size, stride, info = ctypes.c_int(len(lower)), ctypes.c_int(max(len(lower), 1)), ctypes.c_int()
+    potrf(b"L", ctypes.byref(size), lower.ctypes.data, ctypes.byref(stride), ctypes.byref(info))
+    return info.value
 
 
 def _cusolver_potrf(lower: Array) -> int:

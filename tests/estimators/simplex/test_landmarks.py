@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 from maxsep_gpu import SimplexClassifier
 from maxsep_gpu._core.arrays import to_numpy
@@ -93,6 +94,23 @@ def test_suspects_of_a_compact_model(lib):
     assert sorted(found.rows) == list(range(90))
     assert np.array_equal(found.suggested, np.where(np.eye(4)[y], -np.inf, scores).argmax(1)[found.rows])
     close(found.margins, np.sort(scores[found.rows, found.labels] - scores[found.rows, found.suggested]), 1e-5)
+
+
+@pytest.mark.parametrize("cell", [2_048, 100])
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_copies_do_not_vouch_for_a_wrong_label(cell, noise, monkeypatch):
+    monkeypatch.setattr("maxsep_gpu._solves.kernel.copies.CELL_ROWS", cell)
+    digits, truth = load_digits(return_X_y=True)
+    copies = digits[500:510].repeat(10, 0) + np.random.default_rng(0).normal(0, noise, (100, 64))
+    rows, labels = np.r_[digits[:500], copies], np.r_[truth[:500], (truth[500:510].repeat(10) + 1) % 10]
+    found = SimplexClassifier(ridge=0.05, landmarks=256).fit(rows, labels).suspects(rows, labels)
+    assert (found.margins[found.rows >= 500] < 0).all()
+
+
+@pytest.mark.parametrize("landmarks", [100, 25])
+def test_training_rows_are_known_again(landmarks):
+    model = SimplexClassifier(landmarks=landmarks).fit(X, np.where(np.arange(90) < 60, y, -1))
+    assert model.was_fitted_to(np.r_[X[::-1] + 1e-6, QUERIES]).tolist() == [False] * 30 + [True] * 60 + [False] * 40
 
 
 @pytest.mark.parametrize("landmarks", [100, 25])

@@ -7,20 +7,23 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from maxsep_gpu import representatives
+from maxsep_gpu._estimators.simplex import Space, pick, soft_labels
 
 from ...helpers import peak_bytes
-from ...kernel_reference import blobs
+from ...kernel_reference import PoolReference, blobs
 from ...libraries import need, without_jax
 
 X, y, _, _ = blobs(150, 12, spread=0.4)
 
 
-def greedy(rows, n, labelled=()):
+def greedy(rows, n, labelled=(), doubt=1):
     centred = rows - rows.mean(0)
     units = centred / np.linalg.norm(centred, axis=1, keepdims=True)
     kernel, chosen = np.exp(-cdist(units, units, "sqeuclidean")), list(labelled)
     for _ in range(n):
-        chosen.append(int(np.maximum(kernel, kernel[chosen].max(0, initial=0)).sum(1).argmax()))
+        chosen.append(
+            int(np.maximum(kernel, kernel[chosen].max(0, initial=0)).dot(doubt * np.ones(len(rows))).argmax())
+        )
     return chosen[len(labelled) :]
 
 
@@ -35,6 +38,50 @@ def test_the_definition(lib, labelled):
     picks = representatives(lib.array(X, "float32"), 12, labelled=lib.array(np.array(labelled, int)))
     assert type(picks) is np.ndarray
     assert picks.tolist() == greedy(X, 12, labelled)
+
+
+BLURRED, TRUTH, _, SIGNATURES = blobs(150, 12, spread=1.5)
+FIRST = representatives(BLURRED, 20)
+
+
+@without_jax
+def test_the_definition_with_labels(lib):
+    partly = np.where(np.isin(np.arange(150), FIRST[:-3]), TRUTH, -1)
+    soft = np.sort(PoolReference(BLURRED, partly).soft_labels(partly), axis=1)
+    labels = [*TRUTH[FIRST[:-3]], None, np.nan, -1]
+    picks = representatives(lib.array(BLURRED), 10, labelled=FIRST, labels=labels).tolist()
+    assert picks == greedy(BLURRED, 10, FIRST, doubt=1 - soft[:, -1] + soft[:, -2])
+    assert picks != greedy(BLURRED, 10, FIRST)
+
+
+@pytest.mark.parametrize("labels", [["cat"] * 20, [None] * 20, np.eye(4)[TRUTH[FIRST]]], ids=["one", "none", "tags"])
+def test_without_two_classes_the_rows_only_cover(labels):
+    assert representatives(BLURRED, 5, labelled=FIRST, labels=labels).tolist() == greedy(BLURRED, 5, FIRST)
+
+
+@pytest.mark.usefixtures("small_sample")
+def test_labels_outside_the_sample_draw_the_picks_to_the_border():
+    line = np.c_[np.linspace(-1, 1, 400), np.random.default_rng(0).normal(0.0, 0.1, (400, 3))]
+    labelled = np.arange(3, 400, 20)
+    for border in (80, 320):
+        assert np.abs(representatives(line, 3, labelled=labelled, labels=labelled > border) - border).mean() < 50
+
+
+def test_a_shared_space_serves_many_rounds():
+    space, names = Space.shared(np.float32(BLURRED)), np.array(list("abcd"))[TRUTH]
+    for labels in (names[FIRST], None):
+        expected = representatives(BLURRED, 10, labelled=FIRST, labels=labels)
+        assert pick(space, 10, FIRST, labels).tolist() == expected.tolist()
+    assert pick(space, 200, FIRST).size == 130
+    for known, signatures in ((FIRST, None), (FIRST[:0], dict(zip("abcd", SIGNATURES, strict=True)))):
+        classes, soft = soft_labels(space, known, names[known], signatures)
+        assert np.mean(classes[soft.argmax(1)] == names) > 0.6
+
+
+@pytest.mark.parametrize(("labels", "message"), [([0, 1], "3 rows but there are 2 labels"), ([-1, 0, 1], "write None")])
+def test_bad_labels(labels, message):
+    with pytest.raises(ValueError, match=message):
+        representatives(X, 1, labelled=[0, 1, 2], labels=labels)
 
 
 def test_the_first_picks_find_every_cluster():

@@ -8,9 +8,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from maxsep_gpu import SimplexClassifier, load, save
+from maxsep_gpu._estimators.simplex import Space
 
 from ...helpers import peak_bytes
-from ...kernel_reference import assert_same, blobs
+from ...kernel_reference import PoolReference, assert_same, blobs
 from ...libraries import need, without_jax
 from ...problems import close
 
@@ -22,6 +23,45 @@ NAMES = np.array(["ant", "bee", "cat", "dog", ""])
 
 def pooled(signatures=None, **options):
     return SimplexClassifier(signatures, unlabelled=-1, **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"balanced": True}, {"balanced": False, "ridge": 0.8}])
+def test_the_definition(options):
+    labels = np.where(np.arange(120) < 30, TRUTH, -1)
+    model, expected = SimplexClassifier(**options).fit(X, labels), PoolReference(X, labels, **options)
+    close(model.decision_function(QUERIES), expected.scores(QUERIES), 1e-6)
+    assert np.array_equal(model.transduction_, expected.soft_labels(labels).argmax(1))
+
+
+def test_a_large_class_is_not_shared_out():
+    rng = np.random.default_rng(0)
+    truth = np.minimum(rng.geometric(0.8, 600) - 1, 3)
+    rows = 3 * np.eye(8)[truth] + rng.normal(size=(600, 8))
+    found = SimplexClassifier().fit(rows, np.where(np.arange(600) < 100, truth, -1)).transduction_
+    assert np.mean(found == 0) == pytest.approx(np.mean(truth == 0), abs=0.05)
+
+
+@pytest.mark.parametrize("landmarks", [1000, 200])
+def test_rows_of_no_class_in_the_pool_stay_unfamiliar(landmarks):
+    rng, truth = np.random.default_rng(0), np.arange(1_400) % 7
+    rows = 6 * np.eye(12)[truth] + rng.normal(size=(1_400, 12))
+    labels = np.where((np.arange(700) < 70) & (truth[:700] < 6), truth[:700], -1)
+    rejected = SimplexClassifier(landmarks=landmarks).fit(rows[:700], labels).familiarity(rows[700:]) < 0.05
+    assert rejected[truth[700:] == 6].mean() > 0.8
+    assert 0.01 < rejected[truth[700:] < 6].mean() < 0.12
+
+
+def test_a_product_that_is_not_kept_gives_the_same_model(monkeypatch):
+    expected = pooled(S).fit(X, y)
+    monkeypatch.setattr("maxsep_gpu._estimators.simplex.fit._fits_beside_product", lambda labelled, n: False)
+    assert_same(pooled(S).fit(X, y), expected)
+
+
+@pytest.mark.parametrize("signatures", [None, S])
+def test_a_shared_space_gives_the_same_model_again_and_again(signatures):
+    space, expected = Space.shared(X), pooled(signatures).fit(X, y, random_rows=KNOWN[::2])
+    for _ in range(2):
+        assert_same(pooled(signatures).fit_with(X, y, random_rows=KNOWN[::2], space=space), expected)
 
 
 def test_the_pool_improves_on_one_label_a_class():
