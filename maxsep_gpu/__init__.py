@@ -51,7 +51,6 @@ __all__ = [
     "representatives",
     "save",
     "solve_eszsl",
-    "text",
     "topk",
 ]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._core.arrays import to_numpy
 from ..._solves.kernel.data import OneHot, Rows
-from ..._solves.kernel.leave_one_out import confidence
+from ..._solves.kernel.leave_one_out import SAMPLE, confidence
 from .balance import Balanced, class_factors
 from .classes import FAIR_SAMPLE, Classes, probabilities_of, rebalanced, softened
 from .examples import Examples
@@ -18,7 +18,6 @@ from .spreading import spread
 from .strays import find_strays
 
 POOL_RIDGE = 1.0  # of an unlabelled row
-POOL_SAMPLE = 4_000  # rows left out as the reference of familiarity: more than usual, since no link is fitted to them
 FOLDS = 5
 
 
@@ -51,7 +50,7 @@ class Pool:
         reference = examples.pool & ~is_stray
         if np.count_nonzero(reference) < FAIR_SAMPLE:
             reference = examples.pool | examples.may_judge
-        solution = regression.solve(labelling.rows, self.ridge, LeaveOut(POOL_SAMPLE, reference, judges, ~is_stray))
+        solution = regression.solve(labelling.rows, self.ridge, LeaveOut(SAMPLE, reference, judges, ~is_stray))
         model = replace(first.solved_as(solution), pooled=Evidence(labelling.sizes, solution.left_out))
 
         if judges is None:
@@ -61,8 +60,10 @@ class Pool:
 
         assert solution.judged is not None
         judged = np.empty(solution.judged.scores.shape)
+        members = OneHot(np.append(np.full(len(regression.anchors), -1), judges.groups), len(judged))[:]
+        inverse_columns = solution.inverse_times(members)
         for groups, without in folds:
-            left_out = self._left_out_scores(solution, labelling.rows, without.rows, judges, groups)
+            left_out = self._left_out_scores(inverse_columns[:, groups], labelling.rows, without.rows, judges, groups)
             judged[groups] = rebalanced(left_out, class_factors(without.sizes, self.balanced), model.factors)
         model = model.judged_by(replace(solution.judged, scores=judged), judges, self.labelled)
         model = Classes().calibrated(model, examples)
@@ -92,18 +93,17 @@ class Pool:
             self.regression.progress.advance(groups.size)
 
     def _left_out_scores(
-        self, solution: Solution, fitted: Rows, without: Rows, judges: Judges, groups: np.ndarray
+        self, columns: np.ndarray, fitted: Rows, without: Rows, judges: Judges, groups: np.ndarray
     ) -> np.ndarray:
         """The scores of some groups of judges, each left out of the regression onto the targets `without` their labels.
 
         That regression differs from the `fitted` one in its targets, and in the ridges of these groups. With U their
-        indicators and B the fitted inverse, S = (U' B U)^-1 is the system that remains for them once all other rows are
-        eliminated, so only S needs the new ridges.
+        indicators and B the fitted inverse, the `columns` are B U. S = (U' B U)^-1 is the system that remains for the
+        groups once all other rows are eliminated, so only S needs the new ridges.
         """
         anchors = self.regression.anchors
         places = np.where(np.isin(judges.groups, groups), np.searchsorted(groups, judges.groups), -1)
         members = OneHot(np.append(np.full(len(anchors), -1), places), groups.size)[:]
-        columns = solution.inverse_times(members)
         system = np.linalg.inv(members.T @ columns.astype(float))
         targets, weights = without.group_means(places, groups.size)
         change = self.ridge * (1 / weights - 1 / fitted.group_means(places, groups.size)[1])

@@ -39,7 +39,7 @@ class Judges(NamedTuple):
 class LeaveOut:
     """Which rows a solve leaves out: a sample of the eligible ones, and the judges. A mask of None holds all rows."""
 
-    sample: int  # a Nystroem solve takes no more than SAMPLE
+    sample: int  # the most groups; a Nystroem solve takes as many as it can spare, unless this is 0
     eligible: np.ndarray | None = None
     judges: Judges | None = None
     is_neighbour: np.ndarray | None = None  # the rows that may count towards another's nearness

@@ -115,6 +115,14 @@ class Space:
         links = links + links.T
         return csr_array(links.multiply(1 / np.maximum(links.sum(axis=1), 1)[:, None]))
 
+    def averaged(self, values: np.ndarray, steps: int) -> np.ndarray:
+        """Values of the distinct rows, each replaced by the mean of its neighbours' in the graph, that many times."""
+        from maxsep_kernels.cpu.votes import sparse_times
+
+        for _ in range(steps):
+            values = sparse_times(self.graph, values)
+        return values
+
     def kernel_rows(self, numbers: np.ndarray) -> Array:
         """The kernel between these rows and all rows."""
         if not self.keeps_product:

@@ -37,7 +37,7 @@ def spread(
         votes = (nodes @ OneHot(y, sizes.size)[:])[:, present]
         scores, node_weights = scores[np.ix_(space.distinct, present)], nodes.sum(axis=1) / weights.sum()
         shares = _class_shares(scores, node_weights, class_factors(sizes[present], balanced), weights[labelled].sum())
-        result[:, present] = _spread(space.graph, scores, votes, node_weights, shares)[space.equal]
+        result[:, present] = _spread(space, scores, votes, node_weights, shares)[space.equal]
     result[labelled] = 0
     result[labelled, y[labelled]] = 1
     return result
@@ -51,18 +51,16 @@ def _class_shares(scores: np.ndarray, weights: np.ndarray, factors: np.ndarray, 
     return shrunk_shares(predicted * max(2 * labelled, FEWEST_VOTES))
 
 
-def _spread(
-    graph: csr_array, scores: np.ndarray, votes: csr_array, weights: np.ndarray, shares: np.ndarray
-) -> np.ndarray:
+def _spread(space: Space, scores: np.ndarray, votes: csr_array, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
     dtype, totals = scores.dtype, votes.sum(axis=1)
-    graph, weights, shares = graph.astype(dtype), weights.astype(dtype), shares.astype(dtype)
+    weights, shares = weights.astype(dtype), shares.astype(dtype)
     known = np.flatnonzero(totals)
     labels = votes[known].toarray() / totals[known, None]
     odds = softmax(SHARPNESS * scores, axis=1)
     soft = _pushed(softmax(FIRST_SHARPNESS * scores, axis=1), weights, shares)
     for _ in range(ROUNDS):
         soft[known] = labels
-        soft = graph @ (graph @ soft)
+        soft = space.averaged(soft, steps=2)
         soft += FLOOR / shares.size
         soft *= odds
         soft = _pushed(soft, weights, shares)

@@ -24,9 +24,7 @@ def find_strays(space: Space, is_labelled: np.ndarray, seed: int) -> np.ndarray:
 
     # Each labelled row is judged without itself, which takes its lead from the rows that it is closest to.
     compared = np.random.default_rng(seed).permutation(labelled)[:MOST_COMPARED]
-    walked = np.column_stack([(closest[:, None] == compared) * lead[:, None], closeness])
-    for _ in range(STEPS):
-        walked = space.graph @ walked
+    walked = space.averaged(np.column_stack([(closest[:, None] == compared) * lead[:, None], closeness]), STEPS)
     own_parts, closeness = walked[compared, np.arange(compared.size)], walked[:, -1]
     is_stray = closeness < np.quantile(closeness[compared] - own_parts, QUANTILE)
     is_stray[labelled] = False

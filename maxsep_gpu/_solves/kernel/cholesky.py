@@ -20,6 +20,7 @@ Block: TypeAlias = Callable[[slice, slice], Array]  # the entries of a matrix in
 BAND = 512  # rows filled at once: enough for an efficient product, and few entries below the diagonal are computed
 GPU_BAND = 2048  # a GPU needs a larger product to fill its multiprocessors
 SYRK_OPERATIONS = 2**36  # about half a second
+SMALL = 600  # up to this size NumPy's general routines cost less than waking SciPy's threads, which then spin
 MOST_CUPY_ROWS = 46_340  # CuPy binds only cuSOLVER's 32-bit potrf, whose sizes can overflow past 2^31 entries
 
 
@@ -107,6 +108,8 @@ def is_mutable(x: Array) -> bool:
 def _solve_triangular(factor: Array, rhs: Array, *, transposed: bool = False) -> Array:
     """Z with L Z = rhs, or with L' Z = rhs. Only the lower triangle of the factor is read."""
     xp = namespace(factor)
+    if isinstance(factor, np.ndarray) and len(factor) <= SMALL:
+        return np.linalg.solve(np.tril(factor).T if transposed else np.tril(factor), rhs)
     if isinstance(factor, np.ndarray):
         factor = np.asfortranarray(factor)  # SciPy would transpose a block of it while copying, which is slower
         return scipy.linalg.solve_triangular(factor, rhs, trans=int(transposed), lower=True, check_finite=False)
@@ -132,7 +135,7 @@ def _bands(matrix: Array) -> list[tuple[slice, slice]]:
 def _factorise(lower: Array) -> tuple[Array, bool]:
     """Each library's own Cholesky factor of a column-major matrix, and whether it reported a failure."""
     xp = namespace(lower)
-    if isinstance(lower, np.ndarray):
+    if isinstance(lower, np.ndarray) and len(lower) > SMALL:
         lower = np.asfortranarray(lower)
         return lower, _lapack_potrf(lower) != 0
     if is_cupy(lower):

@@ -31,7 +31,9 @@ def test_scikit_learn_checks(estimator, check, monkeypatch):
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-6), ("float32", 1e-4)])
-def test_the_definition(lib, dtype, tolerance):
+def test_the_definition(lib, dtype, tolerance, monkeypatch):
+    monkeypatch.setattr("maxsep_gpu._solves.kernel.cholesky.SMALL", 0)  # the other tests' matrices are all small
+    monkeypatch.setattr("maxsep_gpu._estimators.simplex.space.BAND", 25)
     signatures = {0: S[0], 2: S[2], 4: -S[1]}
     expected = Reference(X, y, WEIGHTS, list(signatures.items()))
     model = SimplexClassifier({label: lib.array(vector, dtype) for label, vector in signatures.items()})
@@ -258,7 +260,9 @@ def test_bad_input_leaves_the_model_as_it_was(change, message):
     assert pickle.dumps(model.set_params(**SimplexClassifier().get_params())) == before
 
 
-def test_a_failed_factorisation_is_reported_on_every_library(lib):
+@pytest.mark.parametrize("small", [0, 600])
+def test_a_failed_factorisation_is_reported_on_every_library(lib, small, monkeypatch):
+    monkeypatch.setattr("maxsep_gpu._solves.kernel.cholesky.SMALL", small)
     with pytest.raises(ValueError, match="factorisation failed"):
         SimplexClassifier(ridge=1e-12).fit(lib.array(DOUBLED[0]), DOUBLED[1])
 

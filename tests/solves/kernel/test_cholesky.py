@@ -26,7 +26,8 @@ def test_a_planted_solution_is_recovered(lib):
     close(lib.numpy(Cholesky(matrix).solve(lib.array(ROOT @ ROOT.T @ planted))), planted)
 
 
-def test_the_factor_takes_the_place_of_the_matrix(lib):
+def test_the_factor_takes_the_place_of_the_matrix(lib, monkeypatch):
+    monkeypatch.setattr("maxsep_gpu._solves.kernel.cholesky.SMALL", 0)
     matrix = built(lib, ROOT @ ROOT.T)
     factor = Cholesky(matrix).lower
     holder = factor if lib.name in ("jax", "strict") else matrix.T  # those two do not write in place
