@@ -64,7 +64,7 @@ class Inputs:
         self._reports: list[Callable[[], str]] = []
 
     def reports(self) -> list[str]:
-        return [report() for report in self._reports]
+        return list(dict.fromkeys(report() for report in self._reports))
 
     def label_hints(self, path: Path) -> Hints:
         flag = "--label-encoding (or --encoding, for every file)"

@@ -4,7 +4,7 @@ import json
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from .._core.encoders import EncoderRecord
 from .formats import ORIGIN, suffix_of
 from .guard import require_replaceable
 from .ids import as_integers, integer_type
-from .rows import Origin, TableRows
+from .rows import Chunk, Origin, TableRows
 from .safety import replacing, require_destination
 from .tables.cells import Kind, counts_up
 from .tables.limits import require_short_texts
@@ -122,6 +122,25 @@ class TextRows(TableRows):
         if is_needed.any():
             X[is_needed] = self._encoder.encode(plain(texts).filter(is_needed).to_pylist())
         return X
+
+
+class BareTexts(TableRows):
+    """The texts of some rows, for a model that encodes them itself. The X of each chunk is a list of them."""
+
+    width = 0
+
+    def __init__(self, rows: TextRows) -> None:
+        super().__init__(rows.table, rows.features, id_column=rows.id_column)
+        self.total, self.empty = rows.total, rows.empty
+
+    def chunks(self, results: int = 1) -> Iterator[Chunk]:
+        return self._converted()
+
+    def _batches(self, roles: list[int]) -> Iterator[pa.Table]:
+        return _in_slices(super()._batches(roles))
+
+    def _matrix(self, batch: pa.Table, first_row: int) -> Any:
+        return batch.column(0).to_pylist()
 
 
 def require_plain_layout(table: Table, hints: Hints) -> None:

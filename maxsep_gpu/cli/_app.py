@@ -22,6 +22,7 @@ from ._flags import (
     OF_ROWS,
     OF_TEXTS,
     Command,
+    EncoderName,
     Features,
     LabelFile,
     ShownText,
@@ -112,6 +113,7 @@ def pick(
 @command(
     "fit pool.parquet labels.csv --unlabelled --names names.txt -o model.npz",
     "fit tickets.csv --text body --label intent -o model.npz",
+    "fit pool.parquet labels.csv --unlabelled --finetune -o model.npz",
     "fit X.npy y.npy --method eszsl -o model.npz",
     "fit data.npz:x data.npz:y --signatures classes.csv --tune --objective gzsl -o model.npz",
 )
@@ -148,6 +150,14 @@ def fit(
             show_default=False,
         ),
     ] = None,
+    finetune: Annotated[
+        bool,
+        Option(
+            "--finetune",
+            help="Of simplex: train the encoder on the labels too. It takes a minute or more, and pays where classes "
+            "are not topics.",
+        ),
+    ] = False,
     signatures: Annotated[str | None, file_option("A vector for each seen and unseen class.")] = None,
     feature_ridge: Annotated[float | None, Option(help="Of eszsl. Default: 1, or searched with --tune.")] = None,
     attribute_ridge: Annotated[float | None, Option(help="Of eszsl. Default: 1, or searched with --tune.")] = None,
@@ -165,11 +175,14 @@ def fit(
         Method.eszsl: _given(feature_ridge=feature_ridge, attribute_ridge=attribute_ridge, prior=prior and prior.value),
         Method.means: {},
     }
-    of_simplex = _flags(settings[Method.simplex] | _given(unlabelled=unlabelled or None, names=names))
+    of_simplex = _flags(settings[Method.simplex])
+    of_simplex += _flags(_given(unlabelled=unlabelled or None, names=names, finetune=finetune or None))
     of_eszsl = _flags(settings[Method.eszsl] | _given(tune=tune or None))
     chosen = _choose_method(method, of_simplex, of_eszsl, signatures is not None, rows.text is not None)
     if names and signatures:
         raise ValueError("pass --names or --signatures, not both")
+    if finetune and signatures:
+        raise ValueError("--finetune changes the features, which --signatures cannot follow; pass --names instead")
     if objective and not tune:
         raise ValueError("--objective is what --tune aims for; add --tune")
     if (tune or prior) and not signatures:
@@ -178,12 +191,15 @@ def fit(
     from ._fit import run
 
     tuned_for = (objective or Objective.zsl).value if tune else None
-    options = FitOptions(rows, output, chosen.value, signatures, names, settings[chosen], unlabelled, tuned_for)
+    options = FitOptions(
+        rows, output, chosen.value, signatures, names, settings[chosen], unlabelled, finetune, tuned_for
+    )
     run_on_device(rows.device, partial(run, options))
 
 
 @command(
     "score new.csv --text body --model model.npz --min-probability 0.9 -o out.csv",
+    "score new.csv --text body --model model.onnx -o out.csv",
     "score new.parquet --model model.npz --id ticket --probabilities --reject 0.05 -o out.parquet",
     "score X.npy --model model.npz --top 5 --classes zebra,whale -o out.csv",
     "score images.parquet:embedding --prototypes texts.safetensors -o out.npz",
@@ -194,7 +210,7 @@ def score(
     rows: RowOptions,
     features: Features,
     output: Annotated[Path, output_option(".csv, .parquet, .jsonl or .npz")],
-    model: Annotated[Path | None, file_option("A saved model.")] = None,
+    model: Annotated[Path | None, file_option("A saved model, or an .onnx file from 'export --text'.")] = None,
     prototypes: Annotated[str | None, file_option("A vector for each class, scored by inner product.")] = None,
     top: Annotated[
         int | None, Option(min=1, metavar="N", help="How many classes to list for each row. Default: 1, or every tag.")
@@ -219,10 +235,15 @@ def score(
         if level is not None and not 0 <= level <= 1:
             raise ValueError(f"{flag} must be between 0 and 1, such as {example}, got {level}")
     _check_output(output, (".parquet", ".jsonl", ".csv", ".npz"), features, model, prototypes, kind="results")
-    from ._score import run
-
     probabilities = probabilities or min_probability is not None
     options = ScoreOptions(rows, output, model, prototypes, top, classes, probabilities, reject, min_probability)
+    if model and model.suffix.lower() == ".onnx":
+        from ._score_onnx import run as run_onnx
+
+        run_onnx(options, model)
+        return
+    from ._score import run
+
     run_on_device(rows.device, partial(run, options))
 
 
@@ -287,17 +308,22 @@ def suspects(
     run_on_device(rows.device, partial(run, rows, model, output))
 
 
-@command("export model.npz -o model.onnx")
+@command("export model.npz -o model.onnx", "export model.npz --text --int8 -o model.onnx")
 def export(
     model: Annotated[Path, Argument(metavar="MODEL", help="A saved model.")],
     output: Annotated[Path, output_option(".onnx")],
     familiarity: Annotated[bool, Option("--familiarity", help="Add the output that rejects unknown rows.")] = False,
+    text: Annotated[bool, Option("--text", help="Put the encoder in the file too, so that it takes texts.")] = False,
+    int8: Annotated[
+        bool, Option("--int8", help="With --text, store 8-bit weights: a smaller and faster file.")
+    ] = False,
+    encoder: EncoderName = None,
 ) -> None:
-    """Write a model as an ONNX graph that takes embeddings, to serve it without this package."""
+    """Write a model as an ONNX file that takes embeddings or texts, to serve it without this package."""
     _check_output(output, (".onnx",), model)
     from ._export import run
 
-    run(model, output, familiarity)
+    run(model, output, familiarity, text, int8, encoder)
 
 
 @command("prototypes --classes 100 -o prototypes100.npy")

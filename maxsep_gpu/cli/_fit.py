@@ -11,7 +11,7 @@ from .._files.labels.classes import NO_LABEL, Labels
 from .._files.labels.reading import Reading
 from .._files.labels.spelling import NOT_FOUND
 from .._files.model import save
-from .._files.rows import Rows
+from .._files.rows import Rows, TableRows
 from .._solves.signatures import as_signatures
 from ._fit_linear import fit_eszsl, fit_means
 from ._fit_simplex import fit_simplex
@@ -23,6 +23,8 @@ from ._reading import HAVE, Reader
 def run(options: FitOptions, like: Array) -> None:
     reader = Reader(options.rows, options.signatures or options.names)
     rows = reader.rows()
+    if options.finetune:
+        _require_texts(reader, rows)
     signatures = _read_signatures(reader, rows, options, like)
     reading = _read_labels(reader, rows, signatures, options)
     labels = reading.labels
@@ -30,13 +32,13 @@ def run(options: FitOptions, like: Array) -> None:
 
     model: Any
     if options.method == "simplex":
-        model = fit_simplex(rows, reading, signatures, options, like)
+        model = fit_simplex(reader, rows, reading, signatures, options, like)
     elif options.method == "means":
         model = fit_means(rows, labels, like)
     else:
         model = fit_eszsl(rows, labels, signatures, options, like)
     reader.record(model, rows)
-    save(model, options.output)
+    save(reader.encoder.around(model), options.output)
 
     if not options.unlabelled:
         could_learn = options.method == "simplex" and labels.tag_sets is None
@@ -49,6 +51,13 @@ def run(options: FitOptions, like: Array) -> None:
     print(f"{options.output}: {_summary(model, rows, labels, options)}")
     if options.method == "simplex":
         print(_accuracy(model, options))
+
+
+def _require_texts(reader: Reader, rows: Rows) -> None:
+    if not (isinstance(rows, TableRows) and rows.text is not None and reader.has_encoder(rows)):
+        raise ValueError(
+            f"--finetune needs texts, but {rows.name} records no column of them; pass a table with --text COLUMN"
+        )
 
 
 def _read_signatures(reader: Reader, rows: Rows, options: FitOptions, like: Array) -> Any:

@@ -26,9 +26,12 @@ from .._solves.signatures import as_signatures
 from ._devices import all_rows, to_device
 from ._messages import as_flag
 from ._options import FitOptions
+from ._reading import Reader
 
 
-def fit_simplex(rows: Rows, reading: Reading, signatures: Any, options: FitOptions, like: Array) -> SimplexClassifier:
+def fit_simplex(
+    reader: Reader, rows: Rows, reading: Reading, signatures: Any, options: FitOptions, like: Array
+) -> SimplexClassifier:
     labels = reading.labels
     model = SimplexClassifier(verbose=sys.stderr.isatty(), **options.settings)
     if labels.tag_sets is not None:
@@ -43,20 +46,26 @@ def fit_simplex(rows: Rows, reading: Reading, signatures: Any, options: FitOptio
         targets = np.append(numbers, NO_LABEL)  # at the code of a row without a label
         model.set_params(signatures=numbered, unlabelled=NO_LABEL)
 
-    whole, random_rows = all_rows(rows, options.output), random_positions(rows, reading)
-    with naming_rows(whole.X, rows.name), releasing_pages(whole.X), placing_in_file(rows):
-        model.fit(to_device(whole.X, like), targets[whole.codes], random_rows=random_rows)
+    whole = all_rows(rows, options.output)
+    X, y = to_device(whole.X, like), targets[whole.codes]
+    with naming_rows(whole.X, rows.name), releasing_pages(whole.X), _placing_in_file(rows):
+        model.fit(X, y, random_rows=_random_positions(rows, reading))
+        if options.finetune:
+            descriptions = None
+            if options.names:  # the signatures are numbered in the order of that file
+                descriptions = dict(zip(model.signatures, reader.read_names(options.names).texts, strict=True))
+            model = reader.encoder.finetuned(model, rows.texts(rows.kept_rows()), X, y, descriptions)
     return _named(model, classes, options.rows.gap).set_params(verbose=False)
 
 
-def random_positions(rows: Rows, reading: Reading) -> np.ndarray | None:
+def _random_positions(rows: Rows, reading: Reading) -> np.ndarray | None:
     """Where the random rows stand among those of the fit. None unless one of them has a label."""
     if not reading.labels.is_labelled[reading.random_rows].any():
         return None
     return np.flatnonzero(np.isin(rows.kept_rows(), reading.random_rows))
 
 
-def as_marker(gap: str | None, classes: np.ndarray) -> Any:
+def _as_marker(gap: str | None, classes: np.ndarray) -> Any:
     """The classifier's argument `unlabelled` for the value of --gap."""
     if gap is None:
         return "auto"
@@ -66,7 +75,7 @@ def as_marker(gap: str | None, classes: np.ndarray) -> Any:
 
 
 @contextmanager
-def placing_in_file(rows: Rows) -> Iterator[None]:
+def _placing_in_file(rows: Rows) -> Iterator[None]:
     """The fit's warnings number the rows and features that it was given, which are only some of the file's."""
 
     def place(reference: Reference) -> str:
@@ -89,7 +98,7 @@ def _named(model: SimplexClassifier, classes: np.ndarray, gap: str | None) -> Si
     if isinstance(model.signatures, dict):
         model.set_params(signatures={classes[i].item(): vector for i, vector in model.signatures.items()})
     if not model.multilabel_:
-        marker = as_marker(gap, classes)
+        marker = _as_marker(gap, classes)
         model.set_params(unlabelled=marker).set_markers(settle_markers(marker, (), classes))
     return model.relabel(dict(enumerate(classes)))
 

@@ -42,7 +42,7 @@ def _measure_classes(model: Any, rows: Rows, labels: Labels, like: Array) -> Mea
 
     # For each class: its rows, those that are right, and those that are right among the unseen classes alone.
     total, right, right_among_unseen = np.zeros((3, names.size), np.int64)
-    outcomes, answers, training_rows = [], [], 0
+    outcomes, answers, training_rows, row_sum = [], [], 0, np.zeros(rows.width)
     for chunk in chunks_on_device(rows, like):
         truth = numbers[chunk.codes]
         with naming_rows(chunk.X, rows.name, chunk.first_row):
@@ -50,7 +50,9 @@ def _measure_classes(model: Any, rows: Rows, labels: Labels, like: Array) -> Mea
                 assessed = numbered.assess(chunk.X, 1)
                 best = to_numpy(assessed.labels)[:, 0]
                 answers.append((best, to_numpy(assessed.probabilities)[:, 0]))
-                training_rows += np.count_nonzero(model.was_fitted_to(chunk.X))
+                training_rows += int(model.was_fitted_to(chunk.X).sum())
+            else:
+                row_sum += to_numpy(chunk.X.sum(axis=0, dtype=np.float64))
             if numbered is not None and not has_both_sides:
                 outcome = BestScores(np.zeros(best.size), best, best)
             else:
@@ -71,6 +73,8 @@ def _measure_classes(model: Any, rows: Rows, labels: Labels, like: Array) -> Mea
         evaluation, outcome = Evaluation(truth, np.arange(names.size), is_seen), BestScores.joined(outcomes)
         measures, curve = measures | evaluation.measures(outcome)._asdict(), evaluation.curve(outcome)
     measures |= {key: getattr(model, f"{key}_") for key in CHOICES if hasattr(model, f"{key}_")}
+    if not has_report and _has_same_sums(model, row_sum, truth.size):
+        training_rows = truth.size
     if has_report:
         columns, probabilities = map(np.concat, zip(*answers, strict=True))
         report = _named(report_on_classes(np.arange(model.classes_.size), truth, columns, probabilities), names)
@@ -83,7 +87,7 @@ def _measure_tags(model: Any, rows: Rows, labels: Labels, like: Array) -> Measur
     for chunk in chunks_on_device(rows, like, names.size):
         with naming_rows(chunk.X, rows.name, chunk.first_row):
             parts.append(to_numpy(scorer.scores(chunk.X)) > 0)
-            training_rows += np.count_nonzero(model.was_fitted_to(chunk.X))
+            training_rows += int(model.was_fitted_to(chunk.X).sum())
     predicted = np.pad(np.concat(parts), ((0, 0), (0, names.size - model.classes_.size)))
     truth = labels.tag_sets_among(model.classes_)[labels.codes[labels.is_labelled]].toarray() > 0
 
@@ -95,6 +99,15 @@ def _measure_tags(model: Any, rows: Rows, labels: Labels, like: Array) -> Measur
         "exact_match": float((truth == predicted).all(axis=1).mean()),
     }
     return Measurement(measures, None, report_on_tags(names, truth, predicted), training_rows)
+
+
+def _has_same_sums(model: Any, row_sum: np.ndarray, rows: int) -> bool:
+    """A linear model keeps only the sums of its training rows, so it knows them again only all together."""
+    arrays = model.export_state().arrays
+    if arrays.get("sums") is None or to_numpy(arrays["counts"]).sum() != rows:
+        return False
+    own = to_numpy(arrays["sums"])
+    return own.shape[1] == row_sum.size and np.linalg.norm(own.sum(axis=0) - row_sum) <= 1e-5 * np.linalg.norm(own)
 
 
 def _all_classes(model: Any, labels: Labels) -> np.ndarray:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from .._core.errors import Argument, Estimator, InPython, Reference, reworded
 
 # The arguments that do not become flags by their own names.
@@ -48,7 +50,7 @@ def say(kind: str, message: object) -> None:
     print(f"{kind}: {' '.join(reworded(message, as_flag).splitlines())}", file=sys.stderr)
 
 
-def counted(number: int, noun: str, verb: tuple[str, str] | None = None) -> str:
+def counted(number: int | np.integer, noun: str, verb: tuple[str, str] | None = None) -> str:
     """'1 row has' or '1,200 rows have', given the verb's singular and plural."""
     words = [f"{number:,}", noun if number == 1 else f"{noun}s"]
     return " ".join(words if verb is None else [*words, verb[0 if number == 1 else 1]])

@@ -53,6 +53,7 @@ class FitOptions:
     names: Path | None
     settings: dict[str, Any]  # the estimator's arguments that were given
     unlabelled: bool
+    finetune: bool
     objective: str | None  # None unless ESZSL's ridges are to be tuned
 
 

@@ -95,11 +95,13 @@ def write_results(
             is_empty = rows.are_empty(chunk.first_row, len(ranked.scores))
             ranked = ranked._replace(empty=is_empty if rows.empty.size else None)
             if has_tags:
-                ranked = ranked._replace(holds=_holding_tags(ranked, options) & ~is_empty[:, None])
-                unanswered += np.count_nonzero(~ranked.holds[:, 0] & ~is_empty)
+                holds = _holding_tags(ranked, options) & ~is_empty[:, None]
+                ranked = ranked._replace(holds=holds)
+                unanswered += int(np.count_nonzero(~holds[:, 0] & ~is_empty))
             elif options.reject is not None or options.min_probability is not None:
-                ranked = ranked._replace(rejected=_rejected(ranked, options))
-                unanswered += np.count_nonzero(ranked.rejected[:, 0] & ~is_empty)
+                rejected = _rejected(ranked, options)
+                ranked = ranked._replace(rejected=rejected)
+                unanswered += int(np.count_nonzero(rejected[:, 0] & ~is_empty))
             writer.write(ranked)
     if unanswered:
         outcome = "no tag holds" if has_tags else "no label is given"

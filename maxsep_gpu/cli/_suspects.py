@@ -1,11 +1,13 @@
 """`maxsep suspects`. Its sheet holds every labelled row, so that it can take the place of the labels in a new fit."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from .._core.arrays import Array
 from .._core.errors import TrainingRowsError
@@ -20,17 +22,19 @@ from ._options import RowOptions
 from ._reading import Reader
 
 Suspect = tuple[int, Any, Any, float]  # its row of the file, its label, the suggested one, and its margin
+Finder = Callable[[Any], Iterable[Suspect]]
 
 
 def run(options: RowOptions, model_file: Path, output: Path, like: Array) -> None:
     reader = Reader(options)
-    model = reader.load_model(model_file, like)
+    model = reader.load_model(model_file, like, untrained=True)
     if not hasattr(model, "suspects"):
         raise ValueError(f"suspects needs a --model that was fitted with --method simplex, but {model_file} was not")
     rows = reader.rows_for(model, model_file)
     reading = reader.labels_for(model, rows)
-    if reading is None and model.multilabel_:
-        raise ValueError(f"{model_file} gives tags; pass those of its fit as Y or with --label COLUMN")
+    if reading is None and (model.multilabel_ or reader.encoder.was_trained):
+        kind = "gives tags" if model.multilabel_ else "has a trained encoder"
+        raise ValueError(f"{model_file} {kind}; pass the labels of its fit as Y or with --label COLUMN")
     sheet, classes = Sheet(output, rows, reading, reader.label_hints(output)), as_text(model.classes_).tolist()
     sheet.classes |= set(map(str, classes))
     remedy = "pass it as Y, with a model that was fitted to it"
@@ -39,7 +43,8 @@ def run(options: RowOptions, model_file: Path, output: Path, like: Array) -> Non
 
     model.set_params(verbose=sys.stderr.isatty())
     doubt = _doubt_tags if model.multilabel_ else _doubt_classes
-    found = list(doubt(model, rows, reading and reading.labels, classes, output, like))
+    find = partial(_find, model, rows, output, like, reader.encoder.was_trained)
+    found = list(doubt(model, rows, reading and reading.labels, classes, find))
     if reading is None:  # the model's own labels and marks are all there is
         for row in rows.kept_rows()[model.random_rows_].tolist():
             sheet.mark(row, RANDOM)
@@ -57,7 +62,7 @@ def run(options: RowOptions, model_file: Path, output: Path, like: Array) -> Non
 
 
 def _doubt_classes(
-    model: Any, rows: Rows, labels: Labels | None, classes: list[Any], output: Path, like: Array
+    model: Any, rows: Rows, labels: Labels | None, classes: list[Any], find: Finder
 ) -> Iterable[Suspect]:
     """The classes become numbers first, since an array of text would give each row the room of the longest."""
     numbers, is_kept = None, rows.has_text()
@@ -69,13 +74,11 @@ def _doubt_classes(
         rows.keep(is_kept)
     else:
         rows.keep(is_kept if has_pool else labels.is_labelled, labels.codes)
-    for row, label, suggested, margin in _find(model, rows, numbers, output, like):
+    for row, label, suggested, margin in find(numbers):
         yield row, classes[label], classes[suggested], margin
 
 
-def _doubt_tags(
-    model: Any, rows: Rows, labels: Labels | None, tags: list[Any], output: Path, like: Array
-) -> Iterable[Suspect]:
+def _doubt_tags(model: Any, rows: Rows, labels: Labels | None, tags: list[Any], find: Finder) -> Iterable[Suspect]:
     """A row's suggestion is its own list, with the most doubtful tag added or removed."""
     assert labels is not None
     labels.require_among(model.classes_, "is not one of the model's tags")
@@ -83,16 +86,20 @@ def _doubt_tags(
     model.relabel({tag: i for i, tag in enumerate(model.classes_.tolist())})
     rows.keep(labels.is_labelled, labels.codes)
     own_tags = by_code.tolil().rows
-    for row, tag, _, margin in _find(model, rows, by_code, output, like):
+    for row, tag, _, margin in find(by_code):
         own = own_tags[labels.codes[row]]
         yield row, [tags[i] for i in own], [tags[i] for i in sorted(set(own) ^ {tag})], margin
 
 
-def _find(model: Any, rows: Rows, by_code: Any, output: Path, like: Array) -> Iterable[Suspect]:
+def _find(model: Any, rows: Rows, output: Path, like: Array, was_trained: bool, by_code: Any) -> Iterable[Suspect]:
+    """The suspects among the kept rows. `by_code` has the target of each code, or is None for the model's own."""
     whole = all_rows(rows, output)
+    X, y = to_device(whole.X, like), None if by_code is None else by_code[whole.codes]
     try:
         with naming_rows(whole.X, rows.name), releasing_pages(whole.X):
-            found = model.suspects(to_device(whole.X, like), None if by_code is None else by_code[whole.codes])
+            if was_trained:  # its encoder knows the labels by heart, so the rows of the untrained one must judge
+                model = clone(model).set_params(signatures=None).fit(X, y)
+            found = model.suspects(X, y)
     except TrainingRowsError as error:
         if by_code is not None:
             raise

@@ -1,8 +1,12 @@
 import shlex
+import zlib
 
+import numpy as np
 import pytest
 
+from maxsep_gpu._core.encoders import EncoderRecord
 from maxsep_gpu.cli import main
+from maxsep_gpu.cli._encoder import CommandEncoder
 
 from .data import write_files
 from .sheets import write_pool
@@ -39,3 +43,19 @@ def maxsep(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def pool(maxsep):
     write_pool()
+
+
+@pytest.fixture
+def word_encoder(maxsep, monkeypatch):
+    """Encodes a text as the sum of a random vector for each word, without torch. Returns the texts that it gets."""
+    seen = []
+
+    def encode(_, texts):
+        seen.extend(texts)
+        seeds = [[zlib.crc32(word.encode()) for word in text.split()] for text in texts]
+        return np.array([sum(np.random.default_rng(seed).normal(size=32) for seed in each) for each in seeds], "f4")
+
+    monkeypatch.setattr(CommandEncoder, "encode", encode)
+    monkeypatch.setattr(CommandEncoder, "width", 32)
+    monkeypatch.setattr(CommandEncoder, "record", EncoderRecord("words"))
+    return seen

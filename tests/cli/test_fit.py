@@ -97,3 +97,12 @@ def test_too_many_columns_are_refused_before_the_rows_are_read(maxsep, monkeypat
 def test_few_rows_of_many_columns_fit(maxsep):
     write_csv("wide.csv", [[*np.eye(3, 40_000)[i], "abc"[i]] for i in range(3)])
     assert "3 rows of 40,000 features" in maxsep("fit wide.csv --label 40001 --method eszsl -o model.npz")
+
+
+def test_the_library_s_warnings_name_the_file_s_lines_and_the_flags(maxsep):
+    rows = [[*x, "" if i < 3 else Y[i]] for i, x in enumerate(X.tolist())]
+    rows[50][:8] = [1000] * 8
+    write_csv("t.csv", [[*COLUMNS, "label"], *rows])
+    maxsep("fit t.csv --label label -o model.npz")
+    assert "warning: line 52 of t.csv alone holds" in maxsep.said
+    maxsep("fit X.npy y.npy --signatures data.npz:S --method simplex -o model.npz", fails="use --method eszsl")

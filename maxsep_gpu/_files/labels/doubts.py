@@ -70,7 +70,7 @@ def check_labels(
             f"{named(joined)}: taken for one class, though it seems to join several; keep one, or for several labels "
             'a row write a list such as ["a", "b"]'
         )
-    if misses := _near_misses(counts, trusted):
+    if misses := _near_misses({label: count for label, count in counts.items() if label not in joined}, trusted):
         pairs = ", ".join(f"{rare!r} is close to {usual!r}" for rare, usual in list(misses.items())[:MOST_NAMED])
         _warn(f"{named(list(misses))}: taken for a class apart, but {pairs}; if one class is meant, spell it alike")
     if not in_sheet and (headings := [label for label in _headings(labels, counts) if label not in trusted]):

@@ -56,7 +56,7 @@ class _Joiner:
 
     def join(self) -> Join:
         headed = [(find_heading(self.sheet, column.heading), column) for column in self.identity]
-        shared = [_Shared(position, own) for position, own in headed if position not in (None, self.label)]  # type: ignore[arg-type]
+        shared = [_Shared(position, own) for position, own in headed if position is not None and position != self.label]
         ids = [column for column in shared if column.own.is_id]
         texts = [column for column in shared if not column.own.is_id]
         text = max(texts, key=lambda column: column.own.variety, default=None)

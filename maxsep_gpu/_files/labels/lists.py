@@ -102,7 +102,7 @@ class _Lines:
             return all(is_title)
         if self.hints.header or _may_be_heading(lines[-1]) or _are_numbers(rest) or all(is_title):
             return True
-        return all(is_title[:-1]) and self.counts[above:].max(initial=0) > 1  # one word, above labels that repeat
+        return all(is_title[:-1]) and bool(self.counts[above:].max(initial=0) > 1)  # a word above labels that repeat
 
 
 def _filled_lines(table: GridTable, count: int) -> np.ndarray:

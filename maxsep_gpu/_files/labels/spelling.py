@@ -63,7 +63,7 @@ def find_labels(labels: Sequence[Any], known: Sequence[Any], exact: bool = False
         places: dict[Any, int] = {}
         for place, label in enumerate(map(key, known)):
             places[label] = NOT_FOUND if label in places else place
-        found[missing] = [places.get(key(labels[i]), NOT_FOUND) for i in missing]
+        found[missing] = [places.get(key(labels[i]), NOT_FOUND) for i in missing.tolist()]
     return found
 
 
