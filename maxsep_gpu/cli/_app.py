@@ -110,6 +110,26 @@ def pick(
     run_on_device(rows.device, partial(run, rows, n, random, names, output))
 
 
+@command("label pool.parquet -o labels.csv", "label tickets.csv --text body --names names.txt -o labels.csv")
+@with_row_options(*OF_ROWS, "label_encoding", prefers_vectors=True)
+def label(
+    rows: RowOptions,
+    features: Features,
+    output: Annotated[Path, output_option(".csv or .xlsx")],
+    names: Annotated[Path | None, file_option("A class a line, or a table of label and description.")] = None,
+    text: ShownText = None,
+    port: Annotated[
+        int | None, Option(min=0, max=65535, metavar="N", help="The port to listen on. Default: any free one.")
+    ] = None,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the page's address.")] = False,
+) -> None:
+    """Label rows on a page in your browser, which measures the model as you go. Needs the extra 'label'."""
+    _check_output(output, SHEETS, features, names)
+    from ._label import run
+
+    run(rows, output, names, port or 0, opens_browser=not no_browser)
+
+
 @command(
     "fit pool.parquet labels.csv --unlabelled --names names.txt -o model.npz",
     "fit tickets.csv --text body --label intent -o model.npz",
