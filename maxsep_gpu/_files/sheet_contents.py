@@ -91,6 +91,8 @@ class Contents:
     def entries(self, classes: Collection[str]) -> set[tuple[int | None, bool, str]]:
         """All that was typed: for each entry its row, whether it is that row's label, and its text."""
         entries: set[tuple[int | None, bool, str]] = {(None, False, cell) for title in self.titles for cell in title}
+        added = self.headings.keys() - {*SHEET_HEADINGS, *self.shown}
+        entries |= {(None, False, self.headings[column]) for column in added if self.headings[column]}
         for line in self.lines:
             typed = self.typed_in(line, classes)
             entries |= {(line.row, column == "label", unguarded(cell)) for column, cell in typed.items()}

@@ -162,7 +162,8 @@ class Sheet:
             raise would_be_lost(self.path, str(error).partition("; ")[0]) from None
         _require_whole(earlier, self.path)
         classes = self._known_classes()
-        if earlier.entries(classes) - self._contents.entries(classes):
+        lost = earlier.entries(classes) - self._contents.entries(classes)
+        if lost or self._remarks_in(earlier) - self._remarks_in(self._contents):
             raise ValueError(
                 f"{self.path} holds labels or notes that would be lost; {remedy}, or choose another output"
             )
@@ -215,6 +216,18 @@ class Sheet:
             return contents
         is_labelled = np.array([bool(line.cells["label"]) for line in contents.lines], bool)
         return Contents.of_table(table, label, contents.shown, join(table, label, is_labelled, self._rows).rows)
+
+    def _remarks_in(self, contents: Contents) -> set[str]:
+        """The cells that hold their row's id or text, and something more."""
+        numbered = [(int(line.cells["row"]), line) for line in contents.lines if line.cells.get("row", "").isdecimal()]
+        numbered = [(row, line) for row, line in numbered if row < self._rows.count()]
+        self._look_up(row for row, _ in numbered)
+        pairs = (
+            (" ".join(unguarded(own).split()), " ".join(unguarded(line.cells.get(column, "")).split()))
+            for row, line in numbered
+            for column, own in self._shown[row].items()
+        )
+        return {cell for own, cell in pairs if own and own in cell and " " in cell.replace(own, "")}
 
     def _known_classes(self) -> set[str]:
         return self.classes | set(self.labels().values())

@@ -70,6 +70,13 @@ def test_a_note_that_the_command_did_not_read_stops_it(maxsep, where):
     maxsep("pick pool.parquet -n 5 --labelled same.csv -o labels.csv", fails="would be lost")
 
 
+@pytest.mark.parametrize("change", [{"body": "ticket about {}, number 78 (ask Ann)"}, {"to do": ""}], ids=str)
+def test_so_does_a_remark_beside_a_text_or_a_new_heading(maxsep, change):
+    first, *others = (line | {"label": ""} for line in lines())
+    write_sheet("labels.csv", [first | {key: cell.format(NAMES[Y[88]]) for key, cell in change.items()}, *others])
+    maxsep("pick pool.parquet -n 5 -o labels.csv", fails="would be lost")
+
+
 def test_a_person_s_suggestion_among_those_of_suspects_is_kept(maxsep):
     write_sheet("labels.csv", lines())
     maxsep("fit pool.parquet labels.csv -o model.npz")

@@ -37,6 +37,12 @@ def test_ids_under_another_heading_are_still_ids(heading):
     assert labels_of("pool.parquet", "y.csv") == NAMES[Y].tolist()
 
 
+@pytest.mark.parametrize("option", ["", "--id id"])
+def test_and_never_go_by_position_if_they_are_spelt_otherwise(maxsep, option):
+    write_csv("y.csv", [["ticket", "label"], *([IDS[i][2:], NAMES[Y[i]]] for i in np.argsort(Y))])
+    maxsep(f"fit pool.parquet y.csv {option} -o model.npz", fails="column 'ticket' of y.csv looks like ids")
+
+
 def test_a_line_for_each_row_may_count_from_one():
     write_csv("y.csv", [["row", "label"], *([i + 1, NAMES[Y[i]]] for i in reversed(range(90)))])
     assert labels_of("X.npy", "y.csv") == NAMES[Y].tolist()

@@ -48,6 +48,12 @@ def test_a_slip_is_named_with_its_line(label, problem):
     assert problem in message
 
 
+def test_any_other_class_of_one_row_gets_a_note(maxsep):
+    write_labels(line_9="alarm")
+    classes_of(maxsep)
+    assert "note: line 11 of y.csv has the label 'alarm', in one row only" in maxsep.said
+
+
 def test_every_gap_marker_is_named(maxsep):
     write_labels(line_4="n/a", line_5="-", line_6="--", line_7="??")
     maxsep("fit X.npy y.csv -o model.npz", fails="'??', '-', '--', 'n/a'")

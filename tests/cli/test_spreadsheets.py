@@ -53,7 +53,7 @@ def test_a_workbook_is_filled_and_goes_round_again(maxsep):
     maxsep("pick pool.parquet -n 85 -o labels.xlsx")
     workbook, expected = openpyxl.load_workbook("labels.xlsx"), [None] * 90
     for row, _, _, label in workbook.active.iter_rows(min_row=2):
-        label.value = expected[row.value] = ["007", "=a", "'tis"][row.value % 3]
+        label.value = expected[row.value] = ["007", "-a", "'tis"][row.value % 3]
     workbook.active["F3"] = "ask Ann"
     workbook.save("labels.xlsx")
     maxsep("pick pool.parquet -n 2 --labelled labels.xlsx -o labels.xlsx")

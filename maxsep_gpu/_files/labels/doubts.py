@@ -16,7 +16,7 @@ from .spelling import spelling_key, whole_number
 MOST_NAMED = 10  # labels in one message
 MOST_COMPARED = 20_000  # with more classes than this, their spellings are not compared
 MOST_HEADER_ROWS = 3
-_GAP = re.compile(r"[-\u2010-\u2015_?./\\*\s]+|tbd|todo|skip|skipped|unsure|idk|#?n\.?/?a\.?", re.IGNORECASE)
+_GAP = re.compile(r"[-\u2010-\u2015\u2026_?./\\*\s]+|tbd|todo|skip|skipped|unsure|idk|#?n\.?/?a\.?", re.IGNORECASE)
 _LOST_LETTERS = re.compile(r"\?\?|\ufffd")
 _JOINER = re.compile(r"\s*[;,|#/+&\n]\s*|\s+(?:and|or)\s+")
 _VARIANT = re.compile(r"\d+|(?<![^\W_])[^\W_]{1,2}(?![^\W_])")  # as in "level 2" and "type b"
@@ -78,6 +78,9 @@ def check_labels(
             f"{named(headings)}: taken for a class of one row, at the top of the file; if that line is a header and "
             "not a row, remove it"
         )
+    lone = [label for label in new if counts[label] == 1 and label not in (*gaps, *joined, *misses)]
+    if lone and in_sheet and 4 * len(lone) <= len(counts) and np.median(sizes) > 3:
+        labels.notes.append(f"{named(lone)}, in one row only; check that it is no slip")
 
 
 def label_problem(label: str, classes: Collection[str] = ()) -> str | None:

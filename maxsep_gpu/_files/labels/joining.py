@@ -18,10 +18,11 @@ import numpy as np
 from ..identity import IdentityColumn, find_heading, identity_columns, values_of
 from ..rows import Rows
 from ..spreadsheet import as_cell, shortened
-from ..tables.cells import WHOLE, Kind, names_ids
+from ..tables.cells import WHOLE, Kind, counts_up, names_counter, names_ids
 from ..tables.table import SAMPLE_ROWS, Table
 
 NO_ROW = -1
+LEAST_IDS = 8  # fewer values may all differ by chance
 LEAST_LIKENESS = 0.75  # of a text that was corrected to what it was before
 
 
@@ -141,11 +142,28 @@ class _Joiner:
             if lines != n:
                 may_have_header = self.sheet.is_text and not self.sheet.has_header and lines == n + 1
                 raise wrong_count(self.sheet.path, lines, n, may_have_header)
+            self._refuse_other_key()
             return Join(np.arange(n), None)
         found, moved = self._confirmed(np.arange(n) if lines == n else np.full(lines, NO_ROW), witness)
         if (line := self._first_labelled(found == NO_ROW)) is not None:
             raise self._no_such_row(line, witness.position, "", "")
         return Join(found, None if lines == n and not moved else witness.position, moved)
+
+    def _refuse_other_key(self) -> None:
+        """Beside rows that have ids, a column whose values all differ may hold those ids in another spelling."""
+        if (own := next((column for column in self.identity if column.is_id), None)) is None:
+            return
+        for position in sorted(set(self.sheet.plain_columns()) - {self.label}):
+            name, kind, sample, is_index, *_ = self.sheet.columns[position]
+            is_counter = is_index or counts_up(sample) or (self.sheet.has_header and names_counter(name))
+            are_whole = all(map(WHOLE.fullmatch, sample))
+            may_be_ids = are_whole or (kind is Kind.TEXT and own.is_named and not any(" " in cell for cell in sample))
+            if may_be_ids and len(set(sample)) == len(sample) >= LEAST_IDS and not is_counter:
+                raise ValueError(
+                    f"{self.sheet.describe(position)} of {self.sheet.path} looks like ids ({', '.join(sample[:3])}, "
+                    f"...), but {self.rows.name} has its ids in {own.heading!r}; head and spell them alike, or delete "
+                    "that column if the labels are in the rows' order"
+                )
 
     def _confirmed(self, claimed: np.ndarray, witness: _Shared) -> tuple[np.ndarray, int]:
         """The rows that the lines claim if their texts are there, and else the rows that have those texts now."""
