@@ -20,6 +20,7 @@ class IdentityColumn(NamedTuple):
     is_id: bool
     is_named: bool  # the user chose it, in this command or in `embed`
     variety: int = 0  # the length of its distinct cells in a sample: the greater, the better it tells rows apart
+    position: int = 0  # in its table
 
     def at(self, rows: Collection[int]) -> dict[int, Any]:
         return {row: value for row, value in enumerate(self.values()) if row in rows}
@@ -47,6 +48,7 @@ def identity_columns(rows: Rows) -> list[IdentityColumn]:
             is_id=i in ids,
             is_named=i in (named_id, rows.text),
             variety=sum(map(len, set(table.columns[i].sample))),
+            position=i,
         )
         for i in (*ids, *texts)
     ]

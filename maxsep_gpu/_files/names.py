@@ -63,7 +63,7 @@ def _read_table(path: Path, hints: Hints) -> tuple[list[str], list[str], str]:
     table = open_table(path, hints._replace(names=["label", "description"], holds_prose=True))
     table.skips_empty_rows = True
     described = find_heading(table, "description")
-    label = find_label_column(table, None, "description")
+    label = find_label_column(table, None, ["description"])
     if described is None and len(table.plain_columns()) > 1:
         raise ValueError(f"{path} has no column 'description'; head the descriptions so, or keep the labels alone")
     columns = (label, label if described is None else described)

@@ -15,7 +15,7 @@ from .labels.classes import NO_LABEL, Rules
 from .labels.joining import join
 from .labels.reading import Reading, open_labels, read_labels
 from .labels.spelling import usual_spellings
-from .rows import Rows
+from .rows import Rows, TableRows
 from .safety import digest_of, replacing
 from .sheet_contents import Contents, Line
 from .sheet_formats import Grid, as_csv, as_workbook
@@ -53,10 +53,16 @@ class Sheet:
         self.classes: set[str] = set()  # known ones, which a workbook offers beside the labels that it holds
         self.has_tags = reading is not None and reading.labels.tag_sets is not None
         self._identity = identity_columns(rows)
+        if isinstance(rows, TableRows):
+            rows.copied = [column.position for column in self._identity]
         self._shown: dict[int, dict[str, str]] = {}  # the ids and texts of the rows that have been looked up
         self._digest: bytes | None = None  # of the file at `path`, if that is what this sheet was read from
         self._contents = self._starting_contents(reading)
-        self._by_row = {line.row: line for line in reversed(self._contents.lines) if line.row is not None}
+        self._by_row: dict[int, Line] = {}
+        self._repeats: list[Line] = []  # the lines of rows that already have one
+        for line in self._contents.lines:
+            if line.row is not None and self._by_row.setdefault(line.row, line) is not line:
+                self._repeats.append(line)
         for column in ("row", *self._contents.shown, "label"):
             self._contents.add_column(column)
 
@@ -100,11 +106,9 @@ class Sheet:
         return self._by_row[row]
 
     def set_label(self, row: int, label: Any) -> None:
-        self.add(row)
         self._gaps.discard(row)
-        for line in self._contents.lines:
-            if line.row == row:  # a row may stand in several lines
-                line.cells["label"] = _label_cell(label)
+        for line in (self.add(row), *(line for line in self._repeats if line.row == row)):
+            line.cells["label"] = _label_cell(label)
 
     def mark(self, row: int, mark: str) -> None:
         """Say how a row was found. A row that was drawn at random, and found in another way too, stands once."""
@@ -208,7 +212,7 @@ class Sheet:
 
     def _earlier_contents(self) -> Contents:
         """What the file at `path` holds. Its lines need rows only if something was typed in them."""
-        table, label = open_labels(Source(self.path), self._hints)
+        table, label = open_labels(Source(self.path), self._rows, self._hints)
         if find_heading(table, "label") is None:
             raise ValueError("it has no column 'label'")
         contents = Contents.of_table(table, label, self._contents.shown)

@@ -155,6 +155,12 @@ def test_each_label_is_on_its_own_text_or_the_command_refuses(ids, old, added, d
     assert all(label in (None, f"class {WORDS.index(texts[item])}") for label, item in zip(found, new, strict=True))
 
 
+def test_the_texts_are_never_taken_for_the_labels():
+    write_sheet("y.csv", [{"row": line["row"], "body": line["body"]} for line in lines()])
+    with pytest.raises(ValueError, match="has 0 columns that could hold the labels"):
+        labels_of("pool.parquet", "y.csv", shown="body")
+
+
 def test_a_list_that_is_too_short_is_refused(maxsep):
     Path("y.txt").write_text("ant\nbee\n")
     maxsep("fit pool.parquet y.txt -o model.npz", fails="has 2 labels, but the features have 90 rows")

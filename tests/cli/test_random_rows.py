@@ -76,6 +76,12 @@ def test_a_sorted_and_partly_filled_sheet_gives_the_library_s_report(maxsep, she
     assert (found["accuracy"], found["report"]["classes"]["label"]) == (report.accuracy.value, NAMES.tolist())
 
 
+def test_a_mark_that_was_typed_over_is_named(maxsep, sheet):
+    write_sheet("labels.csv", [sheet[0] | {"drawn": "random."}, *sheet[1:]])
+    maxsep("fit pool.parquet labels.csv -o model.npz")
+    assert "warning: line 2 of labels.csv has 'random.' in column 'drawn'" in maxsep.said
+
+
 def test_without_random_rows_both_commands_say_how_to_get_them(maxsep):
     assert "'maxsep pick --random 100'" in maxsep("fit X.npy y.npy -o model.npz")
     maxsep("evaluate --model model.npz", fails="'maxsep pick --random 100'")

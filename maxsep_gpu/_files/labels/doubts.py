@@ -4,6 +4,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from itertools import combinations, takewhile
 from typing import Any
 
@@ -38,21 +39,9 @@ def check_labels(
     """
     if labels.classes.dtype.kind != "U":
         return
-    per_code = np.bincount(labels.codes[labels.is_labelled], minlength=len(labels.values()))
-    sizes = per_code if labels.tag_sets is None else labels.tag_sets.T @ per_code
-    counts = dict(zip(labels.classes.tolist(), sizes.tolist(), strict=True))
-    trusted = set(map(str, known))
-    new = [label for label in counts if label not in trusted]
-
-    def named(doubtful: Sequence[str]) -> str:
-        more = f" and {len(doubtful) - MOST_NAMED:,} more" if len(doubtful) > MOST_NAMED else ""
-        listed = ", ".join(repr(label[:80]) for label in doubtful[:MOST_NAMED])
-        if labels.tag_sets is not None:
-            return f"{labels.name} has the tag {listed}{more}"
-        place = locate(int(np.argmax(labels.codes == np.searchsorted(labels.classes, doubtful[0]))))
-        if len(doubtful) == 1:
-            return f"{place} has the label {listed}"
-        return f"{labels.name} has the labels {listed}{more} (the first in {place})"
+    counts, trusted = _count_lines(labels), set(map(str, known))
+    new, classes = [label for label in counts if label not in trusted], counts.keys() | trusted
+    named = partial(_name_with_place, labels, locate)
 
     gaps = [label for label in new if _looks_like_a_gap(label)]
     if not exact and (damaged := [label for label in new if _LOST_LETTERS.search(label)]):
@@ -63,24 +52,27 @@ def check_labels(
         )
     if gaps:
         _warn(f"{named(gaps)}: taken for a class, not a gap; if no label is meant, empty the cell or pass --gap")
-    elif words := _words_among_numbers(counts, new):
+    elif words := [word for word in _words_among_numbers(counts) if word not in trusted]:
         _warn(f"{named(words)} among numbers: taken for a class apart; if a number is meant, write it plainly")
-    if joined := [label for label in new if _joins_classes(label, counts.keys() | trusted, counts)]:
+    if joined := [label for label in new if _joins_classes(label, classes, counts)]:
         _warn(
             f"{named(joined)}: taken for one class, though it seems to join several; keep one, or for several labels "
             'a row write a list such as ["a", "b"]'
         )
-    if misses := _near_misses({label: count for label, count in counts.items() if label not in joined}, trusted):
+
+    warned = {*gaps, *joined}
+    if misses := _near_misses({label: count for label, count in counts.items() if label not in warned}, trusted):
         pairs = ", ".join(f"{rare!r} is close to {usual!r}" for rare, usual in list(misses.items())[:MOST_NAMED])
         _warn(f"{named(list(misses))}: taken for a class apart, but {pairs}; if one class is meant, spell it alike")
-    if not in_sheet and (headings := [label for label in _headings(labels, counts) if label not in trusted]):
+    if in_sheet:
+        lone = [label for label in new if counts[label] == 1 and label not in warned and label not in misses]
+        if lone and 4 * len(lone) <= len(counts) and np.median(list(counts.values())) > 3:
+            labels.notes.append(f"{named(lone)}, in one row only; check that it is no slip")
+    elif headings := [label for label in _headings(labels, counts) if label not in trusted]:
         _warn(
             f"{named(headings)}: taken for a class of one row, at the top of the file; if that line is a header and "
             "not a row, remove it"
         )
-    lone = [label for label in new if counts[label] == 1 and label not in (*gaps, *joined, *misses)]
-    if lone and in_sheet and 4 * len(lone) <= len(counts) and np.median(sizes) > 3:
-        labels.notes.append(f"{named(lone)}, in one row only; check that it is no slip")
 
 
 def label_problem(label: str, classes: Collection[str] = ()) -> str | None:
@@ -97,6 +89,28 @@ def label_problem(label: str, classes: Collection[str] = ()) -> str | None:
     return None
 
 
+def _count_lines(labels: Labels) -> Counts:
+    codes = labels.codes[labels.is_labelled]
+    if labels.tag_sets is None:
+        sizes = np.bincount(codes, minlength=labels.classes.size)
+    else:
+        sizes = labels.tag_sets.T @ np.bincount(codes, minlength=labels.tag_sets.shape[0])
+    return dict(zip(labels.classes.tolist(), sizes.tolist(), strict=True))
+
+
+def _name_with_place(labels: Labels, locate: Callable[[int], str], doubtful: Sequence[str]) -> str:
+    """The start of a message about some labels: "line 9 of y.csv has the label 'n/a'"."""
+    listed = ", ".join(repr(label[:80]) for label in doubtful[:MOST_NAMED])
+    if len(doubtful) > MOST_NAMED:
+        listed += f" and {len(doubtful) - MOST_NAMED:,} more"
+    if labels.tag_sets is not None:
+        return f"{labels.name} has the tag {listed}"
+    place = locate(int(np.argmax(labels.codes == np.searchsorted(labels.classes, doubtful[0]))))
+    if len(doubtful) == 1:
+        return f"{place} has the label {listed}"
+    return f"{labels.name} has the labels {listed} (the first in {place})"
+
+
 def _warn(message: str) -> None:
     warnings.warn(message, stacklevel=3)
 
@@ -106,14 +120,14 @@ def _looks_like_a_gap(label: str) -> bool:
     return bool(_GAP.fullmatch(label)) or (is_missing(label) and label not in ("none", "None"))
 
 
-def _words_among_numbers(counts: Counts, new: list[str]) -> list[str]:
+def _words_among_numbers(counts: Counts) -> list[str]:
     words = [label for label in counts if not re.fullmatch(r"[-+]?[0-9]+(\.0+)?", label)]
     numbers = len(counts) - len(words)
     if numbers == 1:  # one number beside one word is a slip only if the word holds a number too
         are_few = len(words) == 1 and bool(re.search(r"\d", words[0]))
     else:
         are_few = numbers > 1 and len(words) <= max(numbers, 3)
-    return [word for word in words if word in new] if are_few else []
+    return words if are_few else []
 
 
 def _joins_classes(label: str, classes: Collection[str], counts: Counts) -> bool:

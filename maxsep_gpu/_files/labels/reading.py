@@ -1,5 +1,7 @@
 """Reading the labels of a command's rows from any source: a column of the same table, a sheet, a list or an array."""
 
+import warnings
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,7 +9,7 @@ import numpy as np
 
 from ..binary import read_array
 from ..formats import Source
-from ..identity import RANDOM_MARKS, find_heading, values_of
+from ..identity import MARKS, RANDOM_MARKS, find_heading, identity_columns, values_of
 from ..rows import Rows, TableRows
 from ..safety import digest_of
 from ..spreadsheet import Unguarded, as_cell
@@ -47,21 +49,25 @@ def read_labels(source: Source, rows: Rows, hints: Hints, rules: Rules) -> Readi
     )
 
 
-def open_labels(source: Source, hints: Hints, id_name: str | None = None) -> tuple[Unguarded, int]:
+def open_labels(source: Source, rows: Rows, hints: Hints) -> tuple[Unguarded, int]:
     """A table of labels with every cell that a person typed in it, and its column of labels."""
-    names = [name for name in (source.key, id_name) if name]
+    names = [name for name in (source.key, rows.id_name) if name]
     table = Unguarded(open_table(source.path, hints._replace(names=names, is_sheet=True)))
     table.raw.skips_empty_rows = True
-    return table, find_label_column(table, source.key, id_name)
+    copied = [column.heading for column in identity_columns(rows) if column.is_id or column.is_named]
+    return table, find_label_column(table, source.key, copied)
 
 
-def find_label_column(table: Table, key: str | None, id_name: str | None = None) -> int:
-    """The column of labels that the user named; else `label`, the only plain column, or the only one so named."""
+def find_label_column(table: Table, key: str | None, others: Collection[str] = ()) -> int:
+    """The column of labels that the user named; else `label`, the only plain column, or the only one so named.
+
+    `others` are the headings of columns that are known to hold something else.
+    """
     if key is not None:
         return table.find(key)
     if (headed := find_heading(table, "label")) is not None:
         return table.find(table.columns[headed].name)
-    keys = {find_heading(table, name) for name in ("row", "drawn", id_name) if name and len(table.columns) > 1}
+    keys = {find_heading(table, name) for name in ("row", "drawn", *others) if len(table.columns) > 1}
     plain = [i for i in table.plain_columns() if i not in keys]
     plain = [i for i in plain if not table.columns[i].is_index] or plain
     for candidates in (plain, [i for i, column in enumerate(table.columns) if names_labels(column.name)]):
@@ -98,7 +104,7 @@ def _in_order(cells: Cells, rules: Rules) -> Labels:
 
 def _read_table(source: Source, rows: Rows, hints: Hints, rules: Rules) -> Reading:
     digest = digest_of(source.path)
-    table, column = open_labels(source, hints, rows.id_name)
+    table, column = open_labels(source, rows, hints)
     by_line = interpret(cells_of_column(table, column), rules)
     joined = join(table, column, by_line.is_labelled, rows)
     labels = replace(by_line, codes=_codes_by_row(by_line, joined.rows, rows.count(), table))
@@ -125,5 +131,12 @@ def _random_rows(table: Table, rows: np.ndarray) -> np.ndarray:
     """The rows whose lines the column `drawn` marks as random, given the row of each line."""
     if (column := find_heading(table, "drawn")) is None:
         return np.empty(0, np.int64)
-    is_random = np.fromiter((folded(as_cell(mark)) in RANDOM_MARKS for mark in values_of(table, column)), bool)
+    marks = [folded(as_cell(mark)) for mark in values_of(table, column)]
+    is_random = np.array([mark in RANDOM_MARKS for mark in marks], bool)
+    if is_random.any() and (odd := [line for line, mark in enumerate(marks) if mark and mark not in MARKS]):
+        warnings.warn(
+            f"{table.locate(odd[0])} has {marks[odd[0]][:40]!r} in {table.describe(column)}, so its row does not count "
+            "as random; if it was drawn at random, write 'random' there",
+            stacklevel=2,
+        )
     return np.unique(rows[is_random & (rows != NO_ROW)])
