@@ -14,6 +14,7 @@ from .space import Space
 
 ROUNDS = 10
 FIRST_SHARPNESS, SHARPNESS = 20.0, 10.0  # the factors on the scores: alone, and beside the neighbours' votes
+QUOTA_SHARPNESS = 60.0
 FLOOR = 0.1  # of the votes, shared among all classes, so that a row can have a class that no neighbour has
 PUSH = 0.8  # 1 would force the shares, and wreck the other classes when one is absent from the rows
 PUSH_STEPS = 15
@@ -36,19 +37,28 @@ def spread(
         nodes = csr_array((weights, (space.equal, np.arange(y.size))))
         votes = (nodes @ OneHot(y, sizes.size)[:])[:, present]
         scores, node_weights = scores[np.ix_(space.distinct, present)], nodes.sum(axis=1) / weights.sum()
-        shares = _class_shares(scores, node_weights, class_factors(sizes[present], balanced), weights[labelled].sum())
+        shares = _class_shares(space, scores, node_weights, class_factors(sizes[present], balanced), votes.sum(axis=0))
         result[:, present] = _spread(space, scores, votes, node_weights, shares)[space.equal]
     result[labelled] = 0
     result[labelled, y[labelled]] = 1
     return result
 
 
-def _class_shares(scores: np.ndarray, weights: np.ndarray, factors: np.ndarray, labelled: float) -> np.ndarray:
-    """How much of the rows each class is. With no labelled row the classes are taken to be equal."""
-    if not labelled:
+def _class_shares(
+    space: Space, scores: np.ndarray, weights: np.ndarray, factors: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """How much of the rows each class is, given the `counts` of its labels. With none the classes are equal.
+
+    The probabilities lean towards the labels' own shares. That is right for rows that were drawn or picked, but not for
+    a quota, such as five of each class. There the rows' neighbourhoods vote, almost with their best class alone.
+    """
+    if not counts.any():
         return np.full(factors.size, 1 / factors.size)
-    predicted = weights @ softmax(scores * (FIRST_SHARPNESS * factors).astype(scores.dtype), axis=1)
-    return shrunk_shares(predicted * max(2 * labelled, FEWEST_VOTES))
+    sharpness = FIRST_SHARPNESS
+    if np.median(counts) == counts.max() > 1:
+        scores, sharpness = space.averaged(scores, steps=2), QUOTA_SHARPNESS
+    predicted = weights @ softmax(scores * (sharpness * factors).astype(scores.dtype), axis=1)
+    return shrunk_shares(predicted * max(2 * counts.sum(), FEWEST_VOTES))
 
 
 def _spread(space: Space, scores: np.ndarray, votes: csr_array, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:

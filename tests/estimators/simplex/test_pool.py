@@ -26,8 +26,8 @@ def pooled(signatures=None, **options):
 
 
 @pytest.mark.parametrize("options", [{}, {"balanced": True}, {"balanced": False, "ridge": 0.8}])
-def test_the_definition(options):
-    labels = np.where(np.arange(120) < 30, TRUTH, -1)
+@pytest.mark.parametrize("labels", [np.where(np.arange(120) < 30, TRUTH, -1), y], ids=["drawn", "a quota"])
+def test_the_definition(options, labels):
     model, expected = SimplexClassifier(**options).fit(X, labels), PoolReference(X, labels, **options)
     close(model.decision_function(QUERIES), expected.scores(QUERIES), 1e-6)
     assert np.array_equal(model.transduction_, expected.soft_labels(labels).argmax(1))
