@@ -1,17 +1,19 @@
 """Scoring by Euclidean distance to class means."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from .._backends import dispatch
 from .._backends.interface import ScoreOptions
-from .._core.arrays import Array, cast, join, namespace, on_device, to_numpy
+from .._core.arrays import Array, DType, cast, join, namespace, on_device, to_numpy
 from .._core.checks import integer
 from .._core.rows import spans, take_rows, to_device_of
-from .scorer import Scorer, map_chunks, map_to_dense
+from .scorer import Attempt, Scorer, map_chunks, map_to_dense
 
 
 class NegativeDistances:
@@ -31,17 +33,26 @@ class NegativeDistances:
 
     @np.errstate(all="ignore")
     def __call__(self, rows: Array) -> Array:
-        xp, centred = namespace(rows), rows - self.centre
-        squares = xp.vecdot(centred, centred)[:, None]
-        if not bool(xp.isfinite(xp.sum(squares))):
-            raise ValueError(f"X is too large: its squared distances overflow {centred.dtype}; scale it down")
-        scores = centred @ self.doubled.T
-        scores -= squares
-        scores -= self.squares
-        cancelled = scores > -math.sqrt(xp.finfo(centred.dtype).eps) * squares
+        xp, (scores, overflowed, cancelled) = namespace(rows), self._expanded(rows)
+        if bool(overflowed):
+            raise ValueError(f"X is too large: its squared distances overflow {scores.dtype}; scale it down")
         if bool(xp.any(cancelled)):
             return xp.where(cancelled, self._from_differences(rows, to_numpy(cancelled)), scores)
         return scores
+
+    def attempt(self, rows: Array) -> tuple[Array, Array]:
+        """The scores without a wait for the GPU, and whether they need the checks of a call."""
+        scores, overflowed, cancelled = self._expanded(rows)
+        return scores, overflowed | namespace(rows).any(cancelled)
+
+    def _expanded(self, rows: Array) -> tuple[Array, Array, Array]:
+        """The scores by the expansion, whether any overflowed, and which of them lost half their digits."""
+        xp, centred = namespace(rows), rows - self.centre
+        squares = xp.vecdot(centred, centred)[:, None]
+        scores = centred @ self.doubled.T
+        scores -= squares
+        scores -= self.squares
+        return scores, ~xp.isfinite(xp.sum(squares)), scores > -math.sqrt(xp.finfo(centred.dtype).eps) * squares
 
     def _from_differences(self, rows: Array, wanted: np.ndarray) -> Array:
         """(rows, means), with the exact scores where `wanted` is true and arbitrary values elsewhere."""
@@ -60,21 +71,34 @@ class DistanceScorer(Scorer):
     distances: NegativeDistances
 
     def scores(self, X: Array) -> Array:
-        return map_to_dense(self._scores_of, X, self.labels.size)
+        checked, attempt = self._from_distances(self._biased)
+        return map_to_dense(checked, X, self.labels.size, attempt=attempt)
 
     def predict(self, X: Array) -> Array:
-        return map_chunks(lambda rows: self._labels_at(self._best_of(1, rows)[1][:, 0]), X, self.labels.size)
+        return self._labels_at(self.best(X, 1)[1][:, 0])
 
     def best(self, X: Array, n: int) -> tuple[Array, Array]:
         if (n := integer(n, "n", least=1)) > self.labels.size:
             raise ValueError(f"n must be at most the number of classes, {self.labels.size}, got {n}")
-        return map_chunks(partial(self._best_of, n), X, self.labels.size)
+        checked, attempt = self._from_distances(partial(self._best_of, n))
+        return map_chunks(checked, X, self.labels.size, attempt=attempt)
 
-    def _scores_of(self, rows: Array) -> Array:
-        scores = self.distances(rows)
-        return cast(scores if self.bias is None else scores + self.bias, rows.dtype)
+    def _from_distances(self, finish: Callable[[Array, DType], Any]) -> tuple[Callable[[Array], Any], Attempt]:
+        """The function and the attempt of `map_chunks`. `finish` takes the negative distances and the rows' type."""
 
-    def _best_of(self, n: int, rows: Array) -> tuple[Array, Array]:
-        scores, options = self.distances(rows), ScoreOptions(bias=self.bias, simplex=False)
+        def attempt(rows: Array) -> tuple[Any, Array]:
+            scores, fault = self.distances.attempt(rows)
+            return finish(scores, rows.dtype), fault
+
+        return partial(self._finished, finish), attempt
+
+    def _finished(self, finish: Callable[[Array, DType], Any], rows: Array) -> Any:
+        return finish(self.distances(rows), rows.dtype)
+
+    def _biased(self, scores: Array, dtype: DType) -> Array:
+        return cast(scores if self.bias is None else scores + self.bias, dtype)
+
+    def _best_of(self, n: int, scores: Array, dtype: DType) -> tuple[Array, Array]:
+        options = ScoreOptions(bias=self.bias, simplex=False)
         values, indices, _ = dispatch.backend(scores, self.bias).topk(scores, options, n, False)
-        return cast(values, rows.dtype), indices
+        return cast(values, dtype), indices

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.arrays import Array, namespace, to_numpy
+from .._core.arrays import Array, join, namespace, to_numpy
 from .._core.labels import distinct
 from .._core.rows import spans, take_rows, widen
 from .calibration import BestScores, Evaluation, accuracy
@@ -95,12 +95,16 @@ def validate(
             for readout, outcome in zip(readouts, outcomes, strict=True):
                 scores = embedded @ readout + untrained
                 if evaluation:
-                    outcome.append(BestScores.of(scores[:, :first_unseen], scores[:, first_unseen:]))
+                    sides = scores[:, :first_unseen], scores[:, first_unseen:]
+                    outcome.append([best(side, axis=1) for best in (xp.max, xp.argmax) for side in sides])
                 else:
-                    outcome.append(to_numpy(xp.argmax(scores, axis=1)))
+                    outcome.append([xp.argmax(scores, axis=1)])
         for j, outcome in enumerate(outcomes):
+            found = [to_numpy(join(parts)) for parts in zip(*outcome, strict=True)]  # No chunk has waited for a GPU.
             if evaluation:
-                results[i, j] = evaluation.curve(BestScores.joined(outcome)).best()
+                seen_scores, unseen_scores, seen, unseen = found
+                margins = seen_scores.astype(np.float64) - unseen_scores
+                results[i, j] = evaluation.curve(BestScores(margins, seen, unseen)).best()
             else:
-                results[i, j, 0] = accuracy(y[rows], classes[np.concat(outcome)] == y[rows])
+                results[i, j, 0] = accuracy(y[rows], classes[found[0]] == y[rows])
     return results

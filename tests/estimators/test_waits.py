@@ -5,13 +5,22 @@ import pytest
 
 import maxsep_gpu as ms
 from maxsep_gpu._core import rows as chunking
+from maxsep_gpu._estimators.simplex import fit
 from maxsep_gpu._scoring import explicit
+
+pytestmark = pytest.mark.filterwarnings("ignore:the best .* on the edge")
 
 FEATURES = 8
 ESTIMATORS = {
     "ESZSL": lambda S: ms.ESZSL(),
     "ESZSL with signatures": ms.ESZSL,
+    "ESZSLCV": lambda S: ms.ESZSLCV(S, feature_ridges=[1.0], attribute_ridges=[1.0], cv=2),
+    "generalized ESZSLCV": lambda S: ms.ESZSLCV(S, feature_ridges=[1.0], cv=2, objective="gzsl"),
+    "KernelESZSL": ms.KernelESZSL,
     "cosine NearestMean": lambda S: ms.NearestMean(metric="cosine"),
+    "Euclidean NearestMean": lambda S: ms.NearestMean(metric="euclidean"),
+    "exact SimplexClassifier": lambda S: ms.SimplexClassifier(),
+    "compact SimplexClassifier": lambda S: ms.SimplexClassifier(landmarks=30),
 }
 
 
@@ -53,6 +62,20 @@ def test_the_waits_of_a_fit_do_not_grow_with_the_chunks(simulator, cupy, name, m
     assert_no_more(waits(256), waits(1024))
 
 
+@pytest.mark.parametrize("landmarks", [30, 150, 1000])
+def test_the_waits_of_a_fit_with_a_pool_and_random_rows_do_not_grow(simulator, cupy, landmarks, monkeypatch):
+    monkeypatch.setattr(fit, "POOL_ROWS", 200)  # The fit then takes a sample of the pool, and scores the rest.
+
+    def waits(classes, entries):
+        X, y, _ = problem(cupy, classes)
+        model, partly = ms.SimplexClassifier(landmarks=landmarks), np.where(np.arange(y.size) < 100, y, "")
+        set_chunk(monkeypatch, entries)
+        return simulator.waits_of(lambda: model.fit(X, partly, random_rows=np.arange(60, 100)).transduction_)
+
+    assert_no_more(waits(8, 256), waits(8, 1024))
+    assert_no_more(waits(16, 1024), waits(8, 1024))
+
+
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_the_waits_of_scoring_grow_neither_with_the_classes_nor_with_the_chunks(simulator, cupy, name, monkeypatch):
     def waits(classes, rows):
@@ -80,3 +103,13 @@ def test_a_later_chunk_is_scored_and_checked_like_the_first(cupy, monkeypatch):
         for call in (model.predict, lambda X: model.topk(X, 3)):
             with pytest.raises(ValueError, match=message):
                 call(X)
+
+
+def test_distances_that_cancel_in_a_later_chunk_are_computed_again(cupy, monkeypatch):
+    means = np.random.default_rng(0).standard_normal((300, FEATURES)) * 1e4
+    queries = np.concat([means[::-1] / 2, means + 1e-4])
+    expected = ms.NearestMean("euclidean").fit(means, np.arange(300)).topk(queries, 1)
+    set_chunk(monkeypatch, 256)
+    found = ms.NearestMean("euclidean").fit(cupy.asarray(means), np.arange(300)).topk(cupy.asarray(queries), 1)
+    np.testing.assert_array_equal(found.labels.get(), expected.labels)
+    np.testing.assert_allclose(found.scores.get(), expected.scores, rtol=1e-6)

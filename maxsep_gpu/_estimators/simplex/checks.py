@@ -63,13 +63,14 @@ def warn_if_few_values_dominate(moments: Moments, rows: int) -> None:
     """The kernel's width comes from the total variance, so what holds most of that hides all other differences."""
     if moments.variance <= 0:
         return
-    shares, (scatter, row) = moments.scatter / moments.scatter.sum(), moments.farthest
-    if (share := scatter / moments.scatter.sum()) > max(0.05, min(0.5, 200 / rows)) and rows >= 20:
+    scatter = to_numpy(moments.scatter)
+    shares = scatter / scatter.sum()
+    if (share := float(moments.largest_scatter) / scatter.sum()) > max(0.05, min(0.5, 200 / rows)) and rows >= 20:
         problem = (
             f" alone holds {share:.0%} of the variance, which sets the kernel's width, so the other rows look alike; "
             "mend or remove that row, or scale the rows to unit length"
         )
-        warnings.warn(Message(Row(row), problem), stacklevel=2)
+        warnings.warn(Message(Row(int(moments.farthest_row)), problem), stacklevel=2)
         return
     # Among a few features it is ordinary for one to carry the classes.
     typical = np.quantile(shares[shares > 0], 0.5, method="lower") * (50 if shares.size >= 16 else 1e4)

@@ -198,7 +198,12 @@ def _label_all(
     columns[slice(None) if numbers is None else numbers] = fitted
     if missing := int(np.count_nonzero(columns < 0)):
         progress.stage(f"labelling the other {missing:,} rows", missing)
-        for chunk in Rows.of_matrix(examples.X).chunks(examples.signatures.shape[1]):
+        every = Rows.of_matrix(examples.X)
+        if every.are_on_gpu:  # Scoring the fit's rows too is cheaper than a wait for each chunk.
+            best = to_numpy(scorer.best(examples.X, 1)[1])[:, 0]
+            progress.advance(missing)
+            return np.where(columns < 0, best.astype(columns.dtype), columns)
+        for chunk in every.chunks(examples.signatures.shape[1]):
             if (rows := np.flatnonzero(columns[chunk.first : chunk.first + len(chunk)] < 0)).size:
                 require_finite(chunk.X, first_row=chunk.first)
                 columns[chunk.first + rows] = to_numpy(scorer.best(take_rows(chunk.X, rows), 1)[1])[:, 0]

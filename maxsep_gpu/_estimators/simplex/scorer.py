@@ -74,7 +74,7 @@ class SimplexScorer:
     def best_labels(self, X: Array) -> Array:
         if _is_one_query(X):
             return self.labels[self._scores(X).argmax(1)]
-        return self._map(lambda rows: labels_at(self.labels, self._best(1, rows)[1][:, 0]), X)
+        return self._labels_at(self._map(lambda rows: self._best(1, rows)[1][:, 0], X))
 
     def best(self, X: Array, n: int) -> tuple[Array, Array]:
         """The n best scores of each row, and their positions among the labels."""

@@ -5,6 +5,7 @@ row, and every new row looks unfamiliar beside it. Distances here are squared, i
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,6 +44,11 @@ class CopyFinder:
         chunks = (X[span, :] for span in spans(X.shape[0], X.shape[1], X))
         return join([cast(chunk - self.centre, self.centre.dtype) @ self.projection for chunk in chunks])
 
+    def sketch_in_parts(self, rows: Rows) -> Iterable[Array]:
+        """The sketches of each chunk; on a GPU, which holds all rows anyway, as one part that is waited for once."""
+        parts = (self.sketch(chunk.X) for chunk in rows.chunks(rows.X.shape[1]))
+        return [join(list(parts))] if rows.are_on_gpu else parts
+
     def tree_points(self, sketches: Array) -> np.ndarray:
         """Points for a k-d tree, in which rows that are equal but for rounding lie within a distance of 1."""
         width = min(sketches.shape[1], TREE_DIRECTIONS)
@@ -78,8 +84,7 @@ class CopyFinder:
 
     def group_many(self, rows: Rows) -> np.ndarray:
         """As `group`, for more rows than can be compared with each other. Each is compared with those of its cell."""
-        chunks = rows.chunks(rows.X.shape[1])
-        sketches = np.concat([to_numpy(self.sketch(chunk.X)).astype(np.float16) for chunk in chunks])
+        sketches = np.concat([to_numpy(part).astype(np.float16) for part in self.sketch_in_parts(rows)])
         centres = np.float32(sketches[:: max(CELL_ROWS, len(rows) // MOST_CELLS)])
         cells = np.concat([nearest(np.float32(sketches[span]), centres, 1)[:, 0] for span in batches(len(rows))])
         groups, count = np.empty(len(rows), np.intp), 0
@@ -94,8 +99,8 @@ class CopyFinder:
         sketches = self.sketch(rows_at(rows.X, numbers))
         sketches = take_rows(sketches, np.unique(self.group_equal(sketches), return_index=True)[1])
         neighbours = sketches[:0, :]
-        for chunk in rows.chunks(rows.X.shape[1]):
-            neighbours = join([neighbours, self.sketch(chunk.X)])
+        for part in self.sketch_in_parts(rows):
+            neighbours = join([neighbours, part])
             neighbours = take_rows(neighbours, np.unique(nearest(sketches, neighbours, NEIGHBOURS + 2)))
         reach = np.maximum(self.reach(sketches, neighbours)[2], JUMP * self.rounding)
         leaders = np.unique(self.group(sketches), return_index=True)[1]
@@ -129,7 +134,7 @@ class Originals:
         return np.where(distances <= self.reach[closest], closest, -1)
 
     def match_rows(self, rows: Rows) -> np.ndarray:
-        return np.concat([self.match(self.finder.sketch(chunk.X)) for chunk in rows.chunks(rows.X.shape[1])])
+        return np.concat([self.match(part) for part in self.finder.sketch_in_parts(rows)])
 
     def __add__(self, later: "Originals") -> "Originals":
         return Originals(self.finder, join([self.sketches, later.sketches]), np.concat([self.reach, later.reach]))

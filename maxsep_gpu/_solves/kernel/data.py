@@ -12,7 +12,18 @@ import numpy as np
 from scipy.sparse import csr_array, issparse, vstack
 
 from ..._core import dask_blocks
-from ..._core.arrays import Array, cast, compute_dtype, floating, is_dask, is_torch, namespace, on_device, to_numpy
+from ..._core.arrays import (
+    Array,
+    cast,
+    compute_dtype,
+    floating,
+    is_dask,
+    is_torch,
+    namespace,
+    on_device,
+    on_gpu,
+    to_numpy,
+)
 from ..._core.progress import Progress
 from ..._core.rows import example, require_finite, spans, take_rows, to_device_of, widen
 from .kernels import full_precision
@@ -51,6 +62,11 @@ class Rows:
 
     def __len__(self) -> int:
         return self.X.shape[0]
+
+    @property
+    def are_on_gpu(self) -> bool:
+        """Whether all rows are in a GPU's memory. A second pass over them then costs less than a wait a chunk."""
+        return not is_dask(self.X) and on_gpu(self.X)
 
     def after(self, anchors: "Rows") -> "Rows":
         """The targets and the ridges of the anchors, and then those of these rows. X has no columns."""
@@ -145,20 +161,27 @@ def weighted_sums(shares: Any, weights: np.ndarray, rows: Array) -> Array:
 
 @dataclass(frozen=True)
 class Moments:
-    """The weighted mean and scatter of rows, in the widest float type. They add over chunks and workers."""
+    """The weighted mean and scatter of rows, in the widest float type. They add over chunks and workers.
+
+    The arrays stay on the device of the rows, so that no chunk waits for it. They are None while the weight is 0.
+    """
 
     weight: float = 0.0
-    mean: Array = None  # (d,); None while the weight is 0
-    scatter: Any = 0.0  # (d,), on the host: the weighted sums of squared distances from the mean
-    farthest: tuple[float, int] = (0.0, -1)  # the most scatter that a row has within its chunk, and that row
+    mean: Array = None  # (d,)
+    scatter: Array = None  # (d,): the weighted sums of squared distances from the mean
+    largest_scatter: Array = None  # (): the most scatter that a row has within its chunk
+    farthest_row: Array = None  # (): that row
 
     @classmethod
     def of(cls, rows: Rows, progress: Progress) -> "Moments":
         def of_chunk(chunk: Rows) -> Moments:
-            require_finite(chunk.X, first_row=chunk.first)
+            if not rows.are_on_gpu:
+                require_finite(chunk.X, first_row=chunk.first)
             progress.advance(len(chunk))
             return cls._of_chunk(chunk.X, 1 / chunk.ridges, chunk.first)
 
+        if rows.are_on_gpu:
+            require_finite(rows.X, first_row=rows.first)
         return functools.reduce(operator.add, map(of_chunk, rows.chunks(rows.X.shape[1])))
 
     @classmethod
@@ -176,16 +199,19 @@ class Moments:
         shift = shares @ offsets
         offsets -= shift
         offsets *= offsets
-        by_row = to_numpy(namespace(X).sum(offsets, axis=1)) * weights
-        farthest = float(by_row.max()), first + int(by_row.argmax())
-        return cls(weight, origin + shift, weight * to_numpy(shares @ offsets), farthest)
+        xp, scatter = namespace(X), weight * (shares @ offsets)
+        by_row = xp.sum(offsets, axis=1) * shares
+        return cls(weight, origin + shift, scatter, weight * xp.max(by_row), first + xp.argmax(by_row))
 
     @property
+    @np.errstate(all="ignore")
     def variance(self) -> float:
         """The sum of the features' variances. It is 0 if there are no rows."""
-        if not math.isfinite(scatter := float(np.sum(self.scatter))):
+        if not self.weight:
+            return 0.0
+        if not math.isfinite(scatter := float(to_numpy(self.scatter).sum())):
             raise ValueError("X is too large: its sums of squares overflow; scale it down")
-        return scatter / self.weight if self.weight else 0.0
+        return scatter / self.weight
 
     @np.errstate(all="ignore")
     def __add__(self, other: "Moments") -> "Moments":
@@ -194,7 +220,11 @@ class Moments:
             return self if self.weight else other
         with on_device(self.mean):
             weight, gap = self.weight + other.weight, other.mean - self.mean
-            scatter = self.scatter + other.scatter + to_numpy(gap) ** 2 * (self.weight * other.weight / weight)
+            xp, is_farther = namespace(gap), other.largest_scatter > self.largest_scatter
             return Moments(
-                weight, self.mean + gap * (other.weight / weight), scatter, max(self.farthest, other.farthest)
+                weight,
+                self.mean + gap * (other.weight / weight),
+                self.scatter + other.scatter + gap**2 * (self.weight * other.weight / weight),
+                xp.maximum(self.largest_scatter, other.largest_scatter),
+                xp.where(is_farther, other.farthest_row, self.farthest_row),
             )

@@ -104,13 +104,17 @@ def _add_rows(
     )
     gram, moments, group_rows, group_targets, group_weights = vars(sums).values()
     height, features = max(LEAST_ROWS, min(2 * m, MOST_ENTRIES // m)), zeros((0, m))
+    all_matches = left_out.match_rows(rows) if rows.are_on_gpu else None
     for chunk in rows.chunks(max(like.shape), height) if len(rows) else ():
         roots = chunk.ridges**-0.5
         features = _scaled_block(kernel, chunk.X, landmarks, roots, features)
         gram = add_gram(gram, features)
         moments += weighted_sums(chunk.targets, roots, features)
 
-        matches = left_out.match(left_out.finder.sketch(chunk.X))
+        if all_matches is None:
+            matches = left_out.match(left_out.finder.sketch(chunk.X))
+        else:
+            matches = all_matches[chunk.first - rows.first :][: len(chunk)]
         if (copies := np.flatnonzero(matches >= 0)).size:
             weighted = take_rows(features, copies) * to_device_of(roots[copies, None], like)
             members = OneHot(matches, groups)[:].multiply(1 / chunk.ridges[:, None]).T
