@@ -144,7 +144,8 @@ def _factorise(lower: Array) -> tuple[Array, bool]:
         factor, info = xp.linalg.cholesky_ex(lower, out=(lower, lower.new_zeros((), dtype=xp.int32)))
         return factor, bool(info)
     try:
-        return xp.linalg.cholesky(lower), False
+        # NumPy would widen the entries that were never written too, and take a signalling NaN among them for a failure.
+        return xp.linalg.cholesky(np.tril(lower) if isinstance(lower, np.ndarray) else lower), False
     except np.linalg.LinAlgError:
         return lower, True
 

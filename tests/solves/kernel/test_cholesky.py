@@ -45,3 +45,9 @@ def test_cupy_refuses_a_matrix_past_its_32_bit_sizes(cupy, monkeypatch):
     for model in (SimplexClassifier(), KernelESZSL(None)):
         with pytest.raises(ValueError, match="CuPy can factorise at most 22 rows, but there are 23"):
             model.fit(cupy.asarray(ROOT), np.arange(23) % 2)
+
+
+def test_the_other_triangle_may_hold_any_bits():
+    matrix = np.float32(ROOT @ ROOT.T)
+    matrix.view(np.uint32)[np.tril_indices(len(matrix), -1)] = 0x7F800001  # a signalling NaN
+    close(Cholesky(matrix).solve(np.float32(ROOT @ ROOT.T)), np.eye(len(matrix)), 1e-2)
