@@ -43,7 +43,9 @@ def _train_and_score(setup: Setup, run: Run, training: Images, evaluation: Image
     log_counts = training.labels.bincount().log()
     predictions = {TRAINED: logits.argmax(1)}
     predictions |= {name: (logits - tau * log_counts).argmax(1) for name, tau in ADJUSTMENTS.items()}
-    classifier = ms.SimplexClassifier().fit(_unit_rows(model.outputs(training)[0]), training.labels.numpy())
+    # Every class counts alike in this score, which needs balanced=True. The manual's figures are for this ridge.
+    classifier = ms.SimplexClassifier(balanced=True, ridge=0.05)
+    classifier.fit(_unit_rows(model.outputs(training)[0]), training.labels.numpy())
     predictions[REFITTED] = torch.as_tensor(classifier.predict(_unit_rows(features)))
     return {name: _accuracy_per_class(guesses, evaluation.labels) for name, guesses in predictions.items()}
 
