@@ -55,17 +55,19 @@ class ESZSL(SignatureSpaceMixin, SignatureClassifier):
         V = (X'X + feature_ridge I)^-1  X'Y S  (S'S + attribute_ridge I)^-1        scores = x V S_candidates'
 
     Args:
-        signatures: of seen and unseen classes alike: a (C, a) array whose row i describes label i, or a mapping from
-            label to vector. None is the simplex over the labels of y, which predicts as one-vs-all ridge does.
-        feature_ridge: at least 0. A ridge of 0 gives the minimum-norm answer.
-        attribute_ridge: likewise.
-        prior: "identity" if the signatures lie in the features' own space: V is then I plus a correction.
-        class_weight: a mapping from label to the weight of its rows, or "balanced", which cannot stream.
+        signatures: a vector for each class, seen or unseen. Pass a mapping from label to vector, or a (C, a) array
+            whose row i describes the label i. None uses the simplex over the labels of y, and the model then predicts
+            as one-vs-all ridge regression does.
+        feature_ridge: the ridge on X'X, at least 0. A ridge of 0 gives the solution of least norm.
+        attribute_ridge: the ridge on S'S, at least 0.
+        prior: pass "identity" if the signatures lie in the features' own space. V is then I plus a correction.
+        class_weight: a mapping from label to the weight of its rows, or "balanced", which gives every class the same
+            total weight. "balanced" needs all labels at once, so it rules out `partial_fit` and `merge`.
         seen_penalty: subtracted from the scores of the seen classes. Changing it needs no new fit.
 
     Attributes:
-        classes_: the sorted labels of all candidates.
-        seen_classes_: those that have rows of positive weight.
+        classes_: the sorted labels of all candidates, which are the classes that the model can predict.
+        seen_classes_: the classes that have rows of positive weight.
 
     Examples:
         The attributes are stripes and hooves. No zebra is among the rows.
@@ -119,7 +121,7 @@ class ESZSL(SignatureSpaceMixin, SignatureClassifier):
     def merge(self, other: Self) -> Self:
         """Add the rows that `other` was fitted to, in place. This estimator's settings apply; `other` is unchanged.
 
-        The two must have the same columns and the same `class_weight`, which is already applied to their rows.
+        The two must have the same columns. They also need the same `class_weight`, since their sums include it.
         """
         self._require_streaming()
         columns = self._check_mergeable(other)

@@ -70,16 +70,18 @@ class KernelESZSL(SignatureSpaceMixin, SignatureClassifier, PickledAsState):
 
         A = (K + feature_ridge I)^-1  Y S  (S'S + attribute_ridge I)^-1        scores = k(x, X) A S_candidates'
 
-    With the linear kernel this is `ESZSL`, whose other arguments it shares.
+    With the linear kernel this equals `ESZSL`. The signatures, the ridges and the seen penalty are as in `ESZSL`.
 
     Args:
         kernel: "linear"; "rbf", `exp(-gamma |x - x'|^2)`; "poly" or "polynomial", `(gamma <x, x'> + coef0)^degree`;
             or "precomputed", for which X is the kernel between the rows at hand and the training rows.
         gamma: a positive number; None for 1 / features; or "auto" for 1 over the rows' total variance, which suits
             features of any scale.
+        degree: the degree of the polynomial kernel.
+        coef0: the constant term of the polynomial kernel.
 
     Attributes:
-        dual_coef_: A, (n, a).
+        dual_coef_: the matrix A, of shape (training rows, attributes).
         gamma_: the gamma in use.
 
     Examples:

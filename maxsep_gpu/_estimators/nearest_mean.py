@@ -25,7 +25,7 @@ from .zero_shot import SignatureClassifier
 class NearestMean(SignatureClassifier):
     """Predicts the class whose mean row is nearest. A class of five rows competes fairly with one of thousands.
 
-    `signatures=` in a scoring method stands for other means.
+    Pass `signatures=` to a scoring method to compare the rows with other means than the fitted ones.
 
     Args:
         metric: "cosine", whose scores are cosines, or "euclidean", whose scores are negative squared distances.

@@ -37,15 +37,17 @@ class OneShot(SignatureSpaceMixin, SignatureClassifier):
         V = factor_weights(classifier's weights, class means of the attributes)        scores = x V S_shots'
 
     This is the recipe of MLWave/extremely-simple-one-shot-learning. `NearestMean` is usually far more accurate.
-    The two parts are scikit-learn's and run on the host; V and the scoring are in the library and on the device of X.
+    The transformer and the classifier come from scikit-learn, and run on the CPU. V and the scoring stay in the library
+    and on the device of X.
 
     Args:
-        attributes: a transformer; by default 2 PCA and 2 locally linear embedding components.
-        classifier: a linear classifier with `coef_`, whose intercept is dropped; by default one-vs-rest logistic
+        attributes: a transformer that makes the attributes. The default gives two PCA components and two components of
+            a locally linear embedding.
+        classifier: a linear classifier with `coef_`, whose intercept is dropped. The default is one-vs-rest logistic
             regression, with the liblinear solver where scikit-learn has it.
 
     Attributes:
-        coef_: V, (d, a).
+        coef_: the matrix V, of shape (features, attributes).
         attributes_: the fitted transformer.
         classifier_: the fitted classifier.
 

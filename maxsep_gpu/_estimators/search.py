@@ -27,26 +27,27 @@ class ESZSLCV(ESZSL):
     """`ESZSL` tuned by cross-validation over whole classes, then fitted to all rows.
 
     A fold costs one eigendecomposition of X'X and one of the signatures, whatever the size of the grid. After `fit`,
-    `partial_fit` and `merge` add rows under the chosen values.
+    `partial_fit` and `merge` add rows, and keep the ridges that were chosen.
 
     Args:
-        signatures: as in `ESZSL`.
-        feature_ridges: one axis of the grid. By default, seven decades around the mean eigenvalue of X'X.
-        attribute_ridges: the other axis. By default, seven decades around the mean eigenvalue of S'S.
+        signatures: a vector for each class, as in `ESZSL`. They cannot be None.
+        feature_ridges: the feature ridges to try. The default covers seven decades around the mean eigenvalue of X'X.
+        attribute_ridges: the attribute ridges to try. The default does the same for S'S.
         cv: a number of folds; a scikit-learn splitter, which gets `groups=y`; or a list of (train, validation) rows.
             No class may be in both halves of a fold.
         prior: as in `ESZSL`.
-        objective: "zsl" is the per-class accuracy among the held-out classes. "gzsl" also holds out a fifth of the
-            training rows, and is the harmonic mean of seen and unseen accuracy at the best seen penalty.
+        objective: what to maximise. "zsl" is the per-class accuracy among the held-out classes. "gzsl" also holds out
+            a fifth of the training rows, and is the harmonic mean of the accuracies on seen and on unseen classes, at
+            the best seen penalty.
         random_state: seeds the folds.
 
     Attributes:
-        feature_ridge_: the chosen ridge.
-        attribute_ridge_: the chosen ridge.
+        feature_ridge_: the chosen feature ridge.
+        attribute_ridge_: the chosen attribute ridge.
         seen_penalty_: the chosen penalty, which is 0 for "zsl".
-        cv_scores_: (feature ridges, attribute ridges), the mean over the folds.
-        feature_ridges_: the values that were searched.
-        attribute_ridges_: the values that were searched.
+        cv_scores_: the objective's mean over the folds, of shape (feature ridges, attribute ridges).
+        feature_ridges_: the feature ridges that were tried.
+        attribute_ridges_: the attribute ridges that were tried.
 
     Examples:
         Classes 0 to 19 have rows, and 20 to 24 only signatures.
