@@ -30,16 +30,13 @@ nav:
       - docs/shipping.md
       - docs/comparison.md
   - Guides:
-      - docs/inputs.md
       - docs/zero-shot.md
       - docs/command-line.md
       - docs/command-line-files.md
       - docs/model-format.md
       - docs/scoring.md
       - docs/training.md
-      - docs/long-tails.md
       - docs/gpu.md
-      - docs/migrating.md
   - docs/reference.md
   - Background:
       - docs/mathematics.md
@@ -55,7 +52,11 @@ plugins:
           options:
             docstring_section_style: list
             docstring_options: { returns_multiple_items: false, returns_named_value: false }
-            filters: ["!^_", "!^(build_scorer|export_state|from_state|savable)$"]
+            filters: # All but the first hide members that serve only the package's own modules.
+              - "!^_"
+              - "!^(build_scorer|export_state|from_state|savable)$"
+              - "!^(fit_with|set_markers|was_fitted_to|has_report|least_familiarity_)$"
+              - "!^(around|loaded_encoder|with_shares)$"
             heading_level: 3
             inherited_members: true
             merge_init_into_class: true

@@ -1,6 +1,6 @@
 """Zero- and few-shot intent classification on embedded Banking77: python -m examples.banking77 banking77.npz
 
-docs/zero-shot.md describes the file. Nothing is tuned on the test rows.
+make_banking77.py makes the file, and docs/zero-shot.md has the results. Nothing is tuned on the test rows.
 """
 
 import argparse

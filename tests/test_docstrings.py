@@ -13,12 +13,13 @@ from .libraries import need
 from .test_docs import OPTIONAL
 from .test_public_api import LINES
 
-# Methods are left out: their examples run with their class's.
-NAMES = [name for line in LINES if re.fullmatch(r"([a-z]+\.)?\w+", name := line.partition("(")[0])]
+# The public functions and classes. A method stands for its class, whose examples include those of its methods.
+NAMES = sorted({re.match(r"([a-z]+\.)?\w+", line)[0] for line in LINES if "(" in line})
 
 
+# Only `SimplexClassifier.report` makes a Report, so the example stands there.
 @pytest.mark.slow
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "Report"])
 def test_examples(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     module, _, attribute = name.rpartition(".")

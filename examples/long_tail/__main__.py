@@ -1,4 +1,4 @@
-"""Train networks on long-tailed images, and print Markdown tables. docs/long-tails.md has the method and the results.
+"""Train networks on long-tailed images, and print Markdown tables. docs/training.md has the method and the results.
 
 With an .npz file of long-tailed images, compare three heads as trained, with logit adjustment, and refitted:
 

@@ -16,7 +16,7 @@ from ..problems import close, eszsl, problem
 
 SIGNATURES = np.random.default_rng(0).normal(size=(4, 4))
 
-# docs/zero-shot.md lists these checks, each with its reason.
+# docs/reference.md lists these checks, each with its reason.
 INTERCEPT = {"check_class_weight_classifiers"}
 SHAPE = {"check_classifiers_classes", "check_classifiers_train"}
 SEARCH = {
