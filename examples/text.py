@@ -23,7 +23,7 @@ REQUESTS = [
     "The courier never showed up.",
     "I'm locked out after three tries.",
     "Do these boots run small?",
-    "Stop sending me offers every morning.",
+    "Stop emailing me offers every morning.",
 ]
 
 

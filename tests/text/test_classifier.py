@@ -17,6 +17,7 @@ from sklearn.preprocessing import FunctionTransformer
 import maxsep_gpu as ms
 from maxsep_gpu.text import TextClassifier, TextEncoder
 
+from ..libraries import need
 from .encoders import reference, save_encoder, sentences
 
 TEXTS, Y = sentences(60)
@@ -169,3 +170,13 @@ def test_a_failed_fit_leaves_the_model_as_it_was(model, arguments, texts, messag
     with pytest.raises((TypeError, ValueError), match=message):
         model.set_params(**arguments).fit(texts, Y)
     np.testing.assert_array_equal(model.set_params(**original).predict_proba(NEW), before)
+
+
+@pytest.mark.slow
+def test_the_end_of_a_long_text_counts():
+    need("sentence_transformers")
+    notice = "This message and its attachments are meant only for the person named above. " * 25
+    texts = ["wake me at six", "set an alarm for noon", "will it rain today", "how cold is it outside"]
+    model = TextClassifier().fit([notice + text for text in texts], ["alarm", "alarm", "weather", "weather"])
+    new = [notice + "an alarm at nine, please", notice + "is it going to snow"]
+    assert model.predict(new).tolist() == ["alarm", "weather"]
