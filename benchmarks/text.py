@@ -113,8 +113,8 @@ def main() -> None:
     print(f"{machine('sentence-transformers', 'torch', 'pyarrow')}. {DEFAULT_ENCODER} on the CPU.")
     print("`encode` has its defaults. A command's time includes reading and writing, but not loading the encoder.\n")
     with folder_with_model(40 if quick else 300) as model:
-        print_times(20 if quick else 1500, model)
-        print_memory(4 if quick else 5000)
+        print_times(20 if quick else 1000, model)
+        print_memory(4 if quick else 3000)
     print_batch_effect(20 if quick else 200)
 
 
