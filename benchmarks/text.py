@@ -79,8 +79,8 @@ def print_times(rows: int, model: TextClassifier) -> None:
 
 
 def print_memory(rows: int) -> None:
-    """The peak of a command's whole process."""
-    texts, sizes, peaks = read("hwu64", "pool")[0], (rows, 10 * rows), []
+    """The peak of a command's whole process. Texts of one word are quick to encode, and their rows are as wide."""
+    texts, sizes, peaks = " ".join(read("hwu64", "pool")[0]).split(), (rows, 10 * rows), []
     for size in sizes:
         write_texts(texts, size)
         peaks.append([command(Path.cwd(), line)[1] for line in COMMANDS.values()])

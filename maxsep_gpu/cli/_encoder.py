@@ -1,4 +1,4 @@
-"""The text encoder: which one a command uses, loading it, and feeding it texts of like length together."""
+"""The text encoder: which one a command uses, and whether its files agree about that."""
 
 from collections import Counter
 from functools import cached_property
@@ -101,7 +101,8 @@ class CommandEncoder:
         """What to save: the classifier itself, or with a trained encoder a `TextClassifier` that holds both."""
         if self.weights is None:
             return classifier
-        from ..text._classifier import Fitted, TextClassifier
+        from ..text._classifier import TextClassifier
+        from ..text._fitted import Fitted
 
         return TextClassifier.around(Fitted(classifier, self.weights))
 

@@ -60,11 +60,11 @@ def _why_not_loaded(source: str, error: Exception) -> str:
 
 def _missing_weights(model: Any) -> list[str]:
     """The weights that the embedding depends on and the files lack, which transformers fills with random numbers."""
-    # transformers marks each weight that it has read. sentence-transformers passes on no other report of them.
+    # transformers marks the model, and each weight that it has read. sentence-transformers passes on no other report.
     unread = {
         name: weight
         for module in model.modules()
-        if isinstance(module, PreTrainedModel)
+        if isinstance(module, PreTrainedModel) and hasattr(module, "_is_hf_initialized")
         for name, weight in module.named_parameters()
         if not getattr(weight, "_is_hf_initialized", False)
     }

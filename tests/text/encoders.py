@@ -20,6 +20,7 @@ ARCHITECTURES = {  # each has 2 blocks of 640 neurons, which is more than the 1,
     "mpnet": SIZES | {"intermediate_size": 640},
     "albert": SIZES | {"intermediate_size": 640, "embedding_size": 8},  # one block that runs twice
     "distilbert": SIZES | {"hidden_dim": 640},
+    "t5": SIZES | {"d_ff": 640, "d_kv": 64},  # with tied weights
     "gpt2": SIZES | {"n_inner": 640, "bos_token_id": 0, "eos_token_id": 2},
     "qwen3": SIZES | {"intermediate_size": 640, "head_dim": 64, "num_key_value_heads": 1},  # its attention narrows too
 }
