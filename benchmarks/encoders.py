@@ -40,7 +40,7 @@ def texts_a_second(encoders: tuple[str, ...], rows: int) -> dict[tuple[str, str]
     texts = [text for name in SETS for text in read(name, "test")[0][:rows]]
     loaded = {encoder: open_encoder(encoder, "cpu") for encoder in encoders}
     runs = {(name, layers): partial(loaded[name].rows, texts, layers) for name in encoders for layers in LAYERS}
-    return {setting: len(texts) / seconds for setting, seconds in race(runs, rounds=2).items()}
+    return {setting: len(texts) / seconds for setting, seconds in race(runs, rounds=1).items()}
 
 
 def main() -> None:
@@ -48,7 +48,7 @@ def main() -> None:
     encoders, picks, rows = (ENCODERS[:1], 10, 60) if quick else (ENCODERS, 100, None)
     print(f"{machine('sentence-transformers', 'torch')}. Accuracy in percent, and speed on the CPU.\n")
     lines = []
-    for (encoder, layers), speed in texts_a_second(encoders, 4 if quick else 100).items():
+    for (encoder, layers), speed in texts_a_second(encoders, 4 if quick else 64).items():
         figures = [accuracy(name, encoder, layers, picks, rows) for name in SETS]
         cells = (f"{figure:.1f}" for figure in (*figures, np.mean(figures)))
         lines.append([f"`{encoder}`", layers, *cells, f"{speed:.0f}"])

@@ -21,6 +21,7 @@ from ._fitted import Fitted
 from ._memory import Memory
 from ._opening import open_encoder
 from ._texts import as_descriptions, as_signatures, as_texts
+from ._threads import scoring
 from ._transformer import require_encoder_arguments
 
 if TYPE_CHECKING:
@@ -363,7 +364,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """One fit both encodes and answers, even while another thread replaces it."""
         fitted = self._current()
         answer = getattr(self._with_arguments(fitted.classifier), method)
-        return answer(self._rows(fitted, as_texts(X)), *arguments, **options)
+        rows = self._rows(fitted, as_texts(X))
+        with scoring(len(rows)):
+            return answer(rows, *arguments, **options)
 
     def _edit(self, change: Callable[[Any, Callable[[list[str]], np.ndarray]], Any]) -> Self:
         """`change` gets a classifier, and the function from texts to its rows. The untrained fit follows the edit."""

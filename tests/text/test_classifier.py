@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import maxsep_gpu as ms
 from maxsep_gpu.text import TextClassifier, TextEncoder
@@ -180,3 +181,14 @@ def test_the_end_of_a_long_text_counts():
     model = TextClassifier().fit([notice + text for text in texts], ["alarm", "alarm", "weather", "weather"])
     new = [notice + "an alarm at nine, please", notice + "is it going to snow"]
     assert model.predict(new).tolist() == ["alarm", "weather"]
+
+
+def test_a_few_texts_are_scored_on_one_thread_and_the_limit_is_lifted_again(model, monkeypatch):
+    def threads(*_, **__):
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    monkeypatch.setattr(ms.SimplexClassifier, "predict", threads)
+    with threadpool_limits(2, "blas"):
+        usual = threads()
+        assert 1 in model.predict(NEW[:1])
+        assert model.predict(TEXTS) == usual
