@@ -9,6 +9,7 @@ import numpy as np
 from .._core.labels import require_distinct
 from .formats import TEXT, WORKBOOK, suffix_of
 from .identity import find_heading, values_of
+from .labels.classes import LONGEST_LABEL, label_too_long
 from .labels.reading import find_label_column
 from .labels.spelling import as_written
 from .spreadsheet import as_cell
@@ -32,6 +33,8 @@ def read_names(path: Path, hints: Hints) -> Names:
     else:
         labels, how = _read_list(path, lines, hints)
         descriptions = labels
+    if (length := max(map(len, labels), default=0)) > LONGEST_LABEL:
+        raise label_too_long(str(path), length)
     require_distinct(written := as_written(labels), str(path))
     texts = [(text or label).replace("_", " ") for label, text in zip(labels, descriptions, strict=True)]
     return Names(written, texts, f"{path}: {len(labels):,} classes; {how}")

@@ -36,6 +36,7 @@ def classes_of(maxsep, options="", labels="y.csv"):
         *((joined, "seems to join several") for joined in ["alarm_set; play_music", "alarm_set#play_music"]),
         *((joined, "seems to join several") for joined in ["alarm_set play_music", "alarm_set; new", ";alarm_set"]),
         *((gap, "not a gap") for gap in ["n/a", "-", "--", "?", "NULL", "TBD", "\u2014"]),
+        ("muzyk?", "may be a letter that the file's encoding lacks"),
         *((slip, "is close to 'alarm_set'") for slip in ["alarm_sett", "alram_set", "alarm_se", "Alarm set"]),
     ],
 )
@@ -79,6 +80,18 @@ def test_letters_that_became_question_marks_are_refused(maxsep):
     Path("y.csv").write_bytes("".join(f"{names[row % 4]}\n" for row in range(90)).encode("cp1252", "replace"))
     maxsep("fit X.npy y.csv -o model.npz", fails="'???', '??????', '?????????'")
     assert len(classes_of(maxsep, "--exact-labels")) == 3
+
+
+def test_so_is_one_lost_letter_within_a_word(maxsep):
+    write_labels(line_2="m?sica")
+    maxsep("fit X.npy y.csv -o model.npz", fails="line 4 of y.csv has the label 'm?sica'")
+
+
+def test_a_label_or_a_name_past_the_limit_is_refused(maxsep):
+    write_labels(line_2="z" * 10_001)
+    maxsep("fit X.npy y.csv -o model.npz", fails="line 4 of y.csv has a label of 10,001 characters")
+    Path("names.txt").write_text("a\n" + "z" * 10_001)
+    maxsep("pick X.npy -n 1 --names names.txt -o labels.xlsx", fails="names.txt has a label of 10,001 characters")
 
 
 def test_a_survey_s_extra_headers_are_named(maxsep):

@@ -20,7 +20,7 @@ from ..libraries import need
 
 
 @pytest.mark.parametrize(
-    "line", ["fit big.npy y.npy --device cpu -o model.npz", "score big.npy --device cpu -o out.csv"]
+    "line", ["fit big.npy y.npy --method eszsl --device cpu -o model.npz", "score big.npy --device cpu -o out.csv"]
 )
 def test_a_file_is_streamed(maxsep, line, monkeypatch):
     monkeypatch.setattr(rows, "CHUNK_BYTES", 2**20)

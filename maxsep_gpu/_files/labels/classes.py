@@ -17,6 +17,7 @@ from .spelling import NOT_FOUND, as_text, find_labels, plain_value, spelling_key
 from .tags import as_lists
 
 NO_LABEL = -1  # the code of a row that has none
+LONGEST_LABEL = 10_000  # characters
 
 Contents = list[list[Any] | None]  # the labels in each distinct cell, or None for a cell that gives no label
 
@@ -89,6 +90,7 @@ def interpret(cells: Cells, rules: Rules) -> Labels:
     counts = np.bincount(cells.codes, minlength=len(cells.values))
     values = [value if counts[i] and not _is_blank(value, cells) else None for i, value in enumerate(cells.values)]
     contents, are_tags, list_example = _split_lists(values, cells, rules)
+    _require_short_labels(contents, cells)
     contents = _with_class_names(contents, cells, rules.known)
     if not are_tags:
         contents = _without_gaps(contents, rules)
@@ -111,6 +113,10 @@ def interpret(cells: Cells, rules: Rules) -> Labels:
         codes = [position_of[labels[0]] if labels else NO_LABEL for labels in contents]
     notes = _merging_notes(spellings, cells.name)
     return Labels(cells.name, classes, np.array(codes, np.int32)[cells.codes], tag_sets, list_example, notes)
+
+
+def label_too_long(place: str, length: int) -> ValueError:
+    return ValueError(f"{place} has a label of {length:,} characters, and the limit is {LONGEST_LABEL:,}; shorten it")
 
 
 def _is_blank(value: Any, cells: Cells) -> bool:
@@ -136,6 +142,12 @@ def _split_lists(values: list[Any], cells: Cells, rules: Rules) -> tuple[Content
         return contents, True, None
     contents = [whole[i] if labels and len(labels) > 1 else labels or None for i, labels in enumerate(contents)]
     return contents, False, next(iter(several), None)
+
+
+def _require_short_labels(contents: Contents, cells: Cells) -> None:
+    for code, labels in enumerate(contents):
+        if (length := max((len(str(label)) for label in labels or ()), default=0)) > LONGEST_LABEL:
+            raise label_too_long(cells.place_of(code), length)
 
 
 def _with_class_names(contents: Contents, cells: Cells, known: Sequence[Any]) -> Contents:

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from ..tables.cells import SPREADSHEET_ERROR, is_missing
-from .classes import Labels
+from .classes import LONGEST_LABEL, Labels
 from .spelling import spelling_key, whole_number
 
 MOST_NAMED = 10  # labels in one message
 MOST_COMPARED = 20_000  # with more classes than this, their spellings are not compared
 MOST_HEADER_ROWS = 3
 _GAP = re.compile(r"[-\u2010-\u2015\u2026_?./\\*\s]+|tbd|todo|skip|skipped|unsure|idk|#?n\.?/?a\.?", re.IGNORECASE)
-_LOST_LETTERS = re.compile(r"\?\?|\ufffd")
+_LOST_LETTERS = re.compile(r"\?\?|\?[^\W\d_]|\ufffd")
+_MAY_HAVE_LOST_ONE = re.compile(r"[^\W\d_]+\?")  # at the end of one word; a longer label may well be a question
 _JOINER = re.compile(r"\s*[;,|#/+&\n]\s*|\s+(?:and|or)\s+")
 _VARIANT = re.compile(r"\d+|(?<![^\W_])[^\W_]{1,2}(?![^\W_])")  # as in "level 2" and "type b"
 
@@ -60,7 +61,13 @@ def check_labels(
             'a row write a list such as ["a", "b"]'
         )
 
-    warned = {*gaps, *joined}
+    if queried := [label for label in new if not exact and _MAY_HAVE_LOST_ONE.fullmatch(label)]:
+        _warn(
+            f"{named(queried)}: taken for a class, but its question mark may be a letter that the file's encoding "
+            "lacks; if so, type it again, and save as 'CSV UTF-8' or .xlsx"
+        )
+
+    warned = {*gaps, *joined, *queried}
     if misses := _near_misses({label: count for label, count in counts.items() if label not in warned}, trusted):
         pairs = ", ".join(f"{rare!r} is close to {usual!r}" for rare, usual in list(misses.items())[:MOST_NAMED])
         _warn(f"{named(list(misses))}: taken for a class apart, but {pairs}; if one class is meant, spell it alike")
@@ -80,6 +87,8 @@ def label_problem(label: str, classes: Collection[str] = ()) -> str | None:
     label = label.strip()
     if not label or whole_number(label) == -1 or _looks_like_a_gap(label) or SPREADSHEET_ERROR.fullmatch(label):
         return f"{label!r} would be taken for a row without a label"
+    if len(label) > LONGEST_LABEL:
+        return f"a label may have at most {LONGEST_LABEL:,} characters"
     if _LOST_LETTERS.search(label):
         return f"{label!r} would be taken for letters that were lost in saving"
     if label.startswith("[") and label.endswith("]"):
