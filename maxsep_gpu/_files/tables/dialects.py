@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from itertools import islice
+from itertools import islice, permutations
 from pathlib import Path
 
 from . import limits, table
@@ -15,6 +15,7 @@ from .table import Hints
 SEPARATORS = "\t;,|"  # in order of preference: a table with semicolons may hold decimal commas
 LEAST_SAMPLE_LINES = 12
 TOP_LINES = 12  # among which a header is looked for by its names
+FIRST_CELLS = 1000  # of a line, which show as much as all of them
 FASTTEXT_LABEL = "__label__"
 _QUOTED_CELL = re.compile(rf'"(?<![^\s;,|]")({INSIDE_QUOTES})"(?![^\s;,|])')
 _WORD2VEC_FIRST_LINE = re.compile(r"[0-9]+[ \t][0-9]+ ?[\r\n]")
@@ -28,11 +29,10 @@ def read_head(path: Path, hints: Hints, otherwise: str) -> tuple[list[Record], D
         lines = block.first_line + block.lines - 1
         if lines >= LEAST_SAMPLE_LINES or (lines > 1 and len(text) > limits.LONGEST_LINE // 2):
             break
-    separator = hints.separator if hints.binding else None
-    if separator is None:
-        refuse_lines_in_one_cell(path, _first_lines(text), hints)
-        separator = _find_separator(path, text, hints) or otherwise
-    _refuse_fasttext(path, _first_lines(text), separator)
+    separator = (hints.binding and hints.separator) or _find_separator(path, text, hints) or otherwise
+    top = _first_lines(text)
+    _refuse_fasttext(path, top, separator)
+    refuse_lines_in_one_cell(path, top, hints)
     dialect = Dialect(separator, _has_quoting(text, separator, hints), hints.quoting, _has_quoted_cells(text))
     return list(islice(records(text, dialect, 1, str(path)), table.SAMPLE_ROWS)), dialect
 
@@ -42,20 +42,30 @@ def refuse_lines_in_one_cell(path: Path, lines: list[str], hints: Hints) -> None
 
     The header then reads `row,id,label;` or `"row,id,label"`.
     """
-    for outer in SEPARATORS if len(lines) > 1 else "":
-        is_quoted = lines[0].startswith('"')
-        header = lines[0][1:].partition('"')[0] if is_quoted else lines[0].partition(outer)[0]
-        has_outer_mark = outer in lines[0] and f"{outer} " not in lines[0] and _most_hold(lines[1:], outer)
-        if not (is_quoted or has_outer_mark) or folded(header) in hints.wanted_names():
+    if len(lines) < 2:
+        return
+    wanted, (first, *below) = hints.wanted_names(), lines
+    for outer, inner in permutations(SEPARATORS, 2):
+        if first.startswith('"'):
+            header = first[1:].partition('"')[0]
+        elif outer in first and f"{outer} " not in first and _most_hold(below, outer):
+            header = first.partition(outer)[0]
+        elif first.endswith(f"{inner}label") and _has_late_cells(below, inner, outer):
+            header = first  # the spreadsheet added its separator only before the labels
+        else:
             continue
-        for inner in SEPARATORS:
-            names = [name for name in header.split(inner) if not name.startswith(" ")]
-            known = sum(is_heading(name) or folded(name) in {"row", *hints.wanted_names()} for name in names)
-            if known > 1 and _most_hold(lines[1:], inner):
-                raise ValueError(
-                    f"line 1 of {path} has {header[:60]!r} in one cell, since a spreadsheet took each line for one "
-                    f"cell; there, split the first column at {inner!r} (Text to Columns), and save it again"
-                )
+        names = [name for name in header.split(inner, FIRST_CELLS)[:FIRST_CELLS] if not name.startswith(" ")]
+        known = sum(is_heading(name) or folded(name) in {"row", *wanted} for name in names)
+        if known > 1 and _most_hold(below, inner) and folded(header) not in wanted:
+            raise ValueError(
+                f"line 1 of {path} has {header[:60]!r} in one cell, since a spreadsheet took each line for one cell; "
+                f"there, split the first column at {inner!r} (Text to Columns), and save it again"
+            )
+
+
+def _has_late_cells(lines: list[str], inner: str, outer: str) -> bool:
+    """Whether the last cell of some line starts with the spreadsheet's separator. A tab there is only a space."""
+    return outer != "\t" and any(re.match(rf"{re.escape(outer)}\w", line.rpartition(inner)[2]) for line in lines)
 
 
 def _first_lines(text: str) -> list[str]:
@@ -77,7 +87,9 @@ def _find_separator(path: Path, text: str, hints: Hints) -> str | None:
         is_in_header = any(mark in line and wanted & _names_in(line, mark) for line in top)
         counts = Counter(line.count(mark) for line in lines if mark in line)
         if _most_hold(lines[-20:], mark) or (is_in_header and counts):
-            figures = sum(len(cell) for cell in lines[-1].split(mark, 1000)[:1000] if is_figures(cell.strip()))
+            figures = sum(
+                len(cell) for cell in lines[-1].split(mark, FIRST_CELLS)[:FIRST_CELLS] if is_figures(cell.strip())
+            )
             is_expected = mark == hints.separator or (mark == "\t" and ".tsv" in path.suffixes)
             merits[mark] = (is_in_header, max(counts.values()), figures, is_expected)
     best = [mark for mark, merit in merits.items() if merit == max(merits.values())]
@@ -88,7 +100,7 @@ def _find_separator(path: Path, text: str, hints: Hints) -> str | None:
 
 
 def _names_in(line: str, mark: str) -> set[str]:
-    return {folded(cell).strip('"') for cell in line.split(mark, 1000)[:1000]}
+    return {folded(cell).strip('"') for cell in line.split(mark, FIRST_CELLS)[:FIRST_CELLS]}
 
 
 def _has_quoting(text: str, separator: str, hints: Hints) -> bool:

@@ -42,13 +42,16 @@ def test_a_sheet_without_its_names_is_read_as_any_table():
     [
         ["row,id,body,label;", "76,T76,set an alarm,;alarm_set", "3,T3,play jazz,;"],
         ["row,id,body,label;label", '"76,T76,""now, please"",";alarm_set', "3,T3,play jazz,;music"],
+        ["row,id,body,label", "76,T76,set an alarm,;alarm_set", "3,T3,play jazz,", "9,T9,will it rain,"],
         ["row,id,body,label\t", "76,T76,set an alarm,\talarm_set", "3,T3,play jazz,\t"],
         ['"row,id,body,label",', '"76,T76,set an alarm,",alarm_set', '"3,T3,play jazz,",'],
         ['"row,id,body,label"', '"76,T76,set an alarm,alarm_set"', '"3,T3,play jazz,"'],
         ["row;id;body;label,", "76;T76;set an alarm;,alarm_set", "3;T3;play jazz;,"],
     ],
 )
-@pytest.mark.parametrize("hints", [{"is_sheet": True}, {"holds_prose": True, "names": ["body"]}])
+@pytest.mark.parametrize(
+    "hints", [{"is_sheet": True}, {"holds_prose": True, "names": ["body"]}, {"separator": ",", "binding": True}]
+)
 def test_a_sheet_that_was_opened_as_one_column_is_refused(lines, hints):
     with pytest.raises(ValueError, match=r"line 1 of t\.csv has 'row.id.body.label' in one cell, since a spreadsheet"):
         opened(sheet(lines), **hints)
