@@ -96,7 +96,7 @@ def measure_table(folder: Path, name: str, rows: int) -> list[str]:
     path, peaks = folder / name, []
     for size in (rows // 10, rows):
         write_table(path, size)
-        peaks.append(command(folder, f"fit {name} --label label --id id -o model.npz")[1])
+        peaks.append(command(folder, f"fit {name} --label label --id id --method eszsl -o model.npz")[1])
     assert read_with_maxsep(path) == read_with_pyarrow(path) == rows
     times = race({"pyarrow": partial(read_with_pyarrow, path), "maxsep": partial(read_with_maxsep, path)}, rounds=3)
     megabytes = path.stat().st_size / 1e6
@@ -112,7 +112,7 @@ def measure_table(folder: Path, name: str, rows: int) -> list[str]:
 
 def measure_arrays(folder: Path, rows: int) -> list[list[str]]:
     commands = {
-        "fit": "fit X.npy y.npy -o model.npz",
+        "fit": "fit X.npy y.npy --method eszsl -o model.npz",
         "score, the simplex, to .npz": "score X.npy -o out.npz",
         "score --model, to .csv": "score X.npy --model model.npz -o out.csv",
     }

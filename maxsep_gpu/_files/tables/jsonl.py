@@ -19,6 +19,7 @@ from .blocks import Block
 from .cells import Kind
 from .json_blocks import JsonFile
 from .matrices import VECTORS
+from .narrowing import has_long_lines, without_number_lists
 from .table import Column, Hints, Table, kind_of_strings
 
 Keys = tuple[str, ...]  # the names that lead to a field
@@ -89,7 +90,9 @@ class JsonTable(Table):
             schema = pa.unify_schemas([_schema_of(self._keys[i], arrow_type) for i, arrow_type in types.items()])
             options = pyarrow.json.ParseOptions(explicit_schema=schema)
             size = pyarrow.json.ReadOptions(block_size=block.share())
-            batch = pyarrow.json.read_json(pa.BufferReader(block.data), size, options)
+            may_narrow = has_long_lines(block) and not any(map(pa.types.is_nested, types.values()))
+            data = without_number_lists(block.data) if may_narrow else block.data
+            batch = pyarrow.json.read_json(pa.BufferReader(data), size, options)
             self._late.update(batch.schema.names)
             columns = {i: reduce(pc.struct_field, self._keys[i][1:], batch[self._keys[i][0]]) for i in types}
             if all((pc.max(pc.abs(columns[i])).as_py() or 0) < EXACT for i in exact if types[i] == pa.float64()):

@@ -14,6 +14,7 @@ from .blocks import Block, positions_of, read_blocks
 from .dialects import read_head
 from .grid import GridTable, RowFinder
 from .layout import Layout, find_layout, find_sheet_layout
+from .narrowing import has_long_lines, outer_cells
 from .records import NO_SEPARATOR, Dialect, Record, records
 from .table import Hints
 
@@ -77,10 +78,14 @@ class TextTable(GridTable):
         margins = names[: layout.margin] + names[layout.margin + layout.width :]
         wanted = [str(i) for i in (*numbers, *others)]
         types = dict.fromkeys([*wanted, *margins], pa.string()) | dict.fromkeys(map(str, numbers), pa.float64())
+        data = block.data
+        may_narrow = others and not (numbers or margins or separator == " ") and has_long_lines(block)
+        if may_narrow and (narrowed := outer_cells(block, layout.dialect, others, cells)):
+            data, names = narrowed[0], names[narrowed[1]]
         point = "," if layout.decimal_comma else "."
         try:
             batch = pyarrow.csv.read_csv(
-                pa.BufferReader(block.data),
+                pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=block.share()),
                 pyarrow.csv.ParseOptions(
                     delimiter=separator, quote_char=has_quotes and '"', newlines_in_values=has_quotes
