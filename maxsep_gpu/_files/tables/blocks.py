@@ -51,13 +51,14 @@ def read_blocks(path: Path, size: int, hints: Hints, first_line: int = 1, quotin
     chunks = _read_bytes(path, size, hints) if hints.encoding is None else map(str.encode, read_text(path, size, hints))
     line, rest = 1, b""
     for chunk, following in pairwise(chain(filter(None, chunks), [None])):
-        data = rest + chunk
-        if len(data) > limits.LONGEST_LINE:
-            _require_short_lines(path, data, line, quoting)
-        end = len(data) if following is None else _end_of_last_record(data, quoting)
-        data, rest = data[:end], data[end:]
-        if not data:
+        if len(rest) + len(chunk) > limits.LONGEST_LINE:
+            rest, chunk = b"", rest + chunk
+            _require_short_lines(path, chunk, line, quoting)
+        end = len(chunk) if following is None else _end_of_last_record(chunk, quoting, rest.count(b'"'))
+        if not end:
+            rest += chunk
             continue
+        data, rest = rest + memoryview(chunk)[:end], chunk[end:]
         lines = _count_line_ends(data) + (not data.endswith((b"\r", b"\n")))  # the last line need not end
         if line + lines > first_line:
             yield Block(data, line, lines).starting_at(first_line)
@@ -132,18 +133,18 @@ def _require_short_lines(path: Path, data: bytes, line: int, quoting: bool) -> N
         )
 
 
-def _end_of_last_record(data: bytes, quoting: bool) -> int:
+def _end_of_last_record(data: bytes, quoting: bool, earlier_quotes: int) -> int:
     """Where the last whole line ends, or 0. With `quoting`, an even number of quotes must come before that place."""
     stop = len(data) - data.endswith(b"\r")  # a line feed may follow in the next chunk
     feed = data.rfind(b"\n", 0, stop)
     end = max(feed, data.rfind(b"\r", feed + 1, stop)) + 1
-    if not (quoting and end and b'"' in data):
+    if not (quoting and end and (earlier_quotes or b'"' in data)):
         return end
     quotes = positions_of('"', data)
-    if np.searchsorted(quotes, end) % 2 == 0:
+    if (earlier_quotes + np.searchsorted(quotes, end)) % 2 == 0:
         return end
     ends = positions_of(chr(data[end - 1]), data[:end]) + 1
-    if (outside_quotes := ends[np.searchsorted(quotes, ends) % 2 == 0]).size:
+    if (outside_quotes := ends[(earlier_quotes + np.searchsorted(quotes, ends)) % 2 == 0]).size:
         return int(outside_quotes[-1])
     is_stray = len(data) > limits.LONGEST_LINE and not _OPEN_CELL.search(data)  # no partner is left to wait for
     return end if is_stray else 0
