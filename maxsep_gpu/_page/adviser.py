@@ -8,7 +8,7 @@ from pathlib import Path
 from .exchange import Advice, Answers, Measures
 from .worker import Worker, WorkerError
 
-REST = 0.5  # seconds between fits, which would otherwise keep a core busy even on a small pool
+LONGEST_REST = 3.0  # seconds
 
 
 class Adviser:
@@ -43,16 +43,17 @@ class Adviser:
 
     def _keep_picking(self, answers: Answers) -> None:
         while self._wait_while(answers.picks_like):
-            answers = self._answers
+            answers, start = self._answers, time.monotonic()
             try:
                 self.advice, self.picking_failure = self._worker.picking.call("advise", answers), None
             except WorkerError as error:
                 self.picking_failure = f"No rows can be picked: {error}."
+            _rest_after(start)
 
     def _keep_fitting(self) -> None:
         answers = Answers()
         while self._wait_while(answers.fits_like):
-            answers = self._answers
+            answers, start = self._answers, time.monotonic()
             try:
                 self.measures, self.fitting_failure = self._worker.fitting.call("measure", answers), None
                 while self.measures.gap is not None and answers.fits_like(self._answers):
@@ -60,10 +61,15 @@ class Adviser:
                     self.measures = self.measures._replace(curve=earlier.curve, gap=earlier.gap)
             except WorkerError as error:
                 self.fitting_failure = f"The model cannot be fitted: {error}."
-            time.sleep(REST)
+            _rest_after(start)
 
     def _wait_while(self, is_known: Callable[[Answers], bool]) -> bool:
         """Wait for answers that are new, and tell whether to go on."""
         with self._news:
             self._news.wait_for(lambda: self._is_stopped or not is_known(self._answers))
         return not self._is_stopped
+
+
+def _rest_after(start: float) -> None:
+    """Rest for as long as the work took, so that an hour of labelling does not keep every core busy throughout."""
+    time.sleep(min(time.monotonic() - start, LONGEST_REST))

@@ -1,4 +1,4 @@
-"""Which row comes next: the sheet's blank lines first, and then three picks for each random row."""
+"""Which row comes next. Every fourth is random. The others are the sheet's blank lines, and after those the picks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -26,7 +26,8 @@ class Turns:
 
     def __init__(self, keeper: Keeper, picks: Callable[[], Sequence[int]]) -> None:
         self._sample, self._keeper, self._picks = keeper.pool.draw, keeper, picks
-        self._waiting = [Turn(row) for row in keeper.rows if row not in keeper.labels]
+        self._blank = [row for row in keeper.rows if row not in keeper.labels]  # until they have had a turn
+        self._waiting: list[Turn] = []  # the current turn, and those that an undoing has put it before
         self._planned: list[int] = []
         self._taken = len(keeper.labels)
 
@@ -34,11 +35,12 @@ class Turns:
         """The turn to show, which stays the same until it is taken. None once no row is left."""
         if not self._waiting:
             marks: dict[int, str] = {}
-            is_random_turn = self._taken % RANDOM_EVERY == RANDOM_EVERY - 1
-            turn = (self._draw(marks) if is_random_turn else None) or self._pick(marks) or self._draw(marks)
+            turn = self._choose(marks)
             if marks:
                 self._keeper.write({}, marks)
-            self._waiting = [turn] if turn else []
+            if turn is not None:
+                self._waiting = [turn]
+                self._blank = [row for row in self._blank if row != turn.row]
         return self._waiting[0] if self._waiting else None
 
     def turn_of(self, row: int) -> Turn | None:
@@ -59,6 +61,14 @@ class Turns:
         """The rows that are not only random, with the picks that are about to be shown."""
         coming = [turn.row for turn in self._waiting if turn.mark == PICKED] + self._planned
         return list(dict.fromkeys([*filter(self._was_picked, self._keeper.rows), *coming]))
+
+    def _choose(self, marks: dict[int, str]) -> Turn | None:
+        blank = [row for row in self._blank if row not in self._keeper.labels]
+        if self._taken % RANDOM_EVERY == RANDOM_EVERY - 1:
+            blank_random = list(filter(self._keeper.is_random, blank))
+            if turn := Turn(blank_random[0]) if blank_random else self._draw(marks):
+                return turn
+        return Turn(blank[0]) if blank else self._pick(marks) or self._draw(marks)
 
     def _was_picked(self, row: int) -> bool:
         return row in self._keeper.rows and self._keeper.marks.get(row) != RANDOM

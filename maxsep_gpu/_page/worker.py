@@ -8,6 +8,8 @@ import warnings
 from multiprocessing.connection import Connection
 from typing import Any
 
+NICENESS = 10  # at the lowest priority, any other busy program would stop the picks
+
 
 class WorkerError(Exception):
     """The library refused a call, or the process has ended."""
@@ -39,6 +41,7 @@ class Worker:
         ours, theirs = zip(context.Pipe(), context.Pipe(), strict=True)
         self._process = context.Process(target=_serve, args=theirs, daemon=True)
         self._process.start()
+        _lower_priority(self._process.pid)
         for connection in theirs:
             connection.close()
         self.picking, self.fitting = map(Line, ours)
@@ -47,6 +50,12 @@ class Worker:
     def stop(self) -> None:
         self._process.terminate()
         self._process.join()
+
+
+def _lower_priority(pid: Any) -> None:
+    """Let the browser and the server go first. Done at once, this also holds for the threads that BLAS will start."""
+    if hasattr(os, "setpriority"):
+        os.setpriority(os.PRIO_PROCESS, pid, os.getpriority(os.PRIO_PROCESS, 0) + NICENESS)
 
 
 def _serve(picking: Connection, fitting: Connection) -> None:

@@ -8,9 +8,10 @@ import threading
 
 import pytest
 
+import maxsep_gpu as ms
 from maxsep_gpu.cli import main
 
-from .pools import truth, write_pool
+from .pools import CLASSES, SENTENCES, truth, write_pool
 from .served import Served, wait_for
 
 pytest.importorskip("flask")
@@ -90,3 +91,19 @@ def test_the_missing_extra_is_named(refusal, monkeypatch):
         monkeypatch.delitem(sys.modules, module, raising=False)
     monkeypatch.setitem(sys.modules, "waitress", None)
     assert "pip install 'maxsep-gpu[label]'" in refusal("-o", "labels.csv")
+
+
+@pytest.mark.slow
+def test_from_a_table_of_texts_and_names_to_a_model_of_texts(tmp_path):
+    pytest.importorskip("sentence_transformers")
+    texts = ["", *(SENTENCES[row % 3].format(row) for row in range(1, 30))]
+    (tmp_path / "texts.csv").write_text("id,body\n" + "".join(f"T{row},{text}\n" for row, text in enumerate(texts)))
+    (tmp_path / "names.txt").write_text("\n".join(CLASSES))
+    with Served(tmp_path, "--text", "body", "--names", "names.txt", pool="texts.csv") as server:
+        view = server.post("open")
+        assert (view["rows"], view["card"]["suggests"], sorted(view["card"]["keys"])) == (29, True, CLASSES)
+        for _ in range(8):
+            view = server.post("answer", row=view["card"]["row"], label=truth(view["card"]["row"]))
+        assert server.post("save", name="model.npz", replace=False)["labels"] == 8
+    model = ms.TextClassifier.load(tmp_path / "model.npz")
+    assert model.predict(["You charged me two times", "Where is my parcel?"]).tolist() == ["billing", "delivery"]

@@ -165,6 +165,14 @@ def test_the_blank_lines_of_a_sheet_come_first_and_its_notes_stay(start, sheet):
     assert ("", "", "a line of its own") in lines
 
 
+def test_random_rows_come_between_the_blank_lines_of_a_sheet_that_has_none(start, sheet):
+    draw = start().pool.draw
+    blank = [*draw[50:57], draw[1]]
+    write_sheet(sheet, ["row", "id", "label"], *([row, f"T{row}", ""] for row in blank))
+    assert answer(start(), 10) == [*draw[50:53], draw[0], *draw[53:56], draw[1], draw[56], draw[-1]]
+    assert [column(sheet, "drawn")[row] for row in draw[:2]] == ["random", "both"]
+
+
 def test_a_skipped_row_comes_back_only_at_the_next_start(start, sheet):
     write_pool(sheet.with_name("pool.parquet"), 9)
     labelling = start()

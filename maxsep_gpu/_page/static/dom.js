@@ -19,12 +19,23 @@ export function shape(tag, attributes, ...children) {
 export const isolated = (text, className = "") => element("bdi", { className }, text);
 export const quoted = (text) => `“\u2068${text}\u2069”`;
 
-export const number = (count) => count.toLocaleString("en");
+export const number = new Intl.NumberFormat("en").format;
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export function say(place, message, isRefusal = false) {
   place.textContent = message;
   place.classList.toggle("refusal", isRefusal);
+}
+
+/** Give a list the element `make(entry)` for each entry. Those that it has already stay, which saves their layout. */
+export function showEach(list, entries, make) {
+  const wanted = new Map(entries.map((entry) => [JSON.stringify(entry), entry]));
+  const present = new Map([...list.children].map((child) => [child.shows, child]));
+  for (const [shows, child] of present) if (!wanted.has(shows)) child.remove();
+  [...wanted].forEach(([shows, entry], index) => {
+    const child = present.get(shows) ?? Object.assign(make(entry), { shows });
+    if (list.children[index] !== child) list.insertBefore(child, list.children[index] ?? null);
+  });
 }
 
 /** A button for a row in a list: the start of its text, and its label if it has one. */

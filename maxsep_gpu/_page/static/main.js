@@ -2,7 +2,7 @@
 
 import { Chooser } from "./chooser.js";
 import { openRename, openSave, openSearch } from "./dialogs.js";
-import { byId, counted, element, moveByArrows, number, quoted, rowButton, say } from "./dom.js";
+import { byId, counted, element, moveByArrows, number, quoted, rowButton, say, showEach } from "./dom.js";
 import { showPanel } from "./panel.js";
 import { ask, Refusal } from "./server.js";
 
@@ -121,9 +121,10 @@ function show() {
   byId("finished-title").textContent = finishedTitle();
   for (const id of ["none", "all", "skip"]) byId(id).disabled = !card;
   byId("undo").disabled = !view.can_undo;
-  if (card) showCard(card);
   showRecent();
-  showPanel(view, measures);
+  if (card) showCard(card);
+  byId("recent").scrollTop = 0;
+  requestAnimationFrame(() => setTimeout(() => showPanel(view, measures))); // once the text has been painted
 }
 
 function finishedTitle() {
@@ -141,8 +142,8 @@ function showCard(card) {
   text.replaceChildren(card.text);
   if (card.cut) text.append(element("p", { className: "quiet" }, `… and ${counted(card.cut, "more character")}`));
   text.classList.toggle("long", card.text.length > LONG_TEXT);
-  text.scrollTop = 0;
   chooser.show(card, view.classes);
+  text.scrollTop = 0;
   byId("class").focus({ preventScroll: true });
 }
 
@@ -156,9 +157,8 @@ function reason(card) {
 
 function showRecent() {
   const change = (row) => act(() => startVisit([row], 0, "Changing an answer"));
-  const buttons = view.recent.map((entry) => rowButton(entry, () => change(entry.row)));
-  const hint = element("p", { className: "quiet" }, "Your answers appear here, and each is saved at once.");
-  byId("recent").replaceChildren(...(buttons.length ? buttons : [hint]));
+  showEach(byId("recent"), view.recent, (entry) => rowButton(entry, () => change(entry.row)));
+  byId("no-recent").hidden = view.recent.length > 0;
 }
 
 /** Fetch the latest measures. This also notices a stopped server or another tab before an answer is typed. */

@@ -1,6 +1,6 @@
 // The side panel: the accuracy and its curve, the classes, and the confusions. The server supplies every figure.
 
-import { byId, counted, element, isolated, number, shape } from "./dom.js";
+import { byId, counted, element, isolated, number, shape, showEach } from "./dom.js";
 
 const PLOT = { left: 36, right: 312, top: 8, bottom: 118 };
 
@@ -55,21 +55,24 @@ function drawCurve(points) {
 
 function showClasses(classes, shares) {
   const largest = Math.max(...[...shares.values()].map(({ share }) => share));
-  const rows = [...classes].sort((a, b) => b.count - a.count).map(({ name, count }) => {
-    const row = element("tr", {}, cell(isolated(name), "name"), cell(number(count)));
-    const estimate = shares.get(name);
-    if (estimate?.share !== undefined) {
-      const fill = element("div", {});
-      fill.style.width = percent(estimate.share / largest);
-      row.title = `Between ${percent(estimate.share_low)} and ${percent(estimate.share_high)} of all rows`;
-      row.append(cell(element("div", { className: "bar" }, fill)));
-      row.append(cell(estimate.share < 0.005 ? "<1%" : percent(estimate.share)));
-    }
-    return row;
+  const entries = [...classes].sort((a, b) => b.count - a.count).map(({ name, count }) => {
+    const { share, share_low: low, share_high: high } = shares.get(name) ?? {};
+    return share === undefined ? { name, count } : { name, count, share, low, high, width: share / largest };
   });
-  byId("classes").replaceChildren(...rows);
-  byId("class-table").hidden = !rows.length;
-  byId("no-classes").hidden = rows.length > 0;
+  showEach(byId("classes"), entries, classRow);
+  byId("class-table").hidden = !entries.length;
+  byId("no-classes").hidden = entries.length > 0;
+}
+
+function classRow({ name, count, share, low, high, width }) {
+  const row = element("tr", {}, cell(isolated(name), "name"), cell(number(count)));
+  if (share !== undefined) {
+    const fill = element("div", {});
+    fill.style.width = percent(width);
+    row.title = `Between ${percent(low)} and ${percent(high)} of all rows`;
+    row.append(cell(element("div", { className: "bar" }, fill)), cell(share < 0.005 ? "<1%" : percent(share)));
+  }
+  return row;
 }
 
 function showConfusions(confusions) {
