@@ -41,8 +41,8 @@ ON_A_GPU = "cupy or cuda or test_gpu"
 CHOOSE_THE_GPU = ("cli", "text")  # In these folders of tests/, the code finds a GPU by itself.
 NOT_FOR_A_GPU = ("kernels", "rig", "page", "serving")
 LEFT_OUT = (
-    "Left out: the slow tests in tests/cli and tests/text, most of which download an encoder; tests/page, which needs "
-    "a browser; and tests/kernels, tests/rig and tests/serving, which use no real GPU."
+    "Left out: the slow tests in tests/cli and tests/text, most of which download an encoder; tests/page, some of "
+    "which need a browser; and tests/kernels, tests/rig and tests/serving, which use no real GPU."
 )
 SANITIZED = "((every_regime and cupy and float32) or gradients_equal or (gaussian_kernel and cupy)) and not 2500"
 # A memory pool hands out parts of large blocks, within which the sanitizer sees no overrun.
