@@ -112,7 +112,7 @@ def measure_table(folder: Path, name: str, rows: int) -> list[str]:
 
 def measure_arrays(folder: Path, rows: int) -> list[list[str]]:
     commands = {
-        "fit": "fit X.npy y.npy --method eszsl -o model.npz",
+        "fit --method eszsl": "fit X.npy y.npy --method eszsl -o model.npz",
         "score, the simplex, to .npz": "score X.npy -o out.npz",
         "score --model, to .csv": "score X.npy --model model.npz -o out.csv",
     }
