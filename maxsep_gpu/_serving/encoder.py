@@ -10,7 +10,7 @@ from tokenizers.processors import TemplateProcessing
 from ..text._constants import CENTRE_TEXTS
 from ..text._encoding import Encoder
 from ..text._windows import Windows
-from .graph import Graph
+from .graph import LARGEST_FILE, Graph
 from .int8 import Quantiser
 from .tracing import UnexportableError, add_traced, trace
 from .windows import add_windows
@@ -20,6 +20,8 @@ def copy_for_export(encoder: Encoder) -> Encoder:
     """A copy in float32 on the CPU. Tracing puts stand-ins for its weights, which no other thread may meet."""
     if encoder.network is None:
         raise UnexportableError("it is not a transformer that reads the plain token ids of a fast tokenizer")
+    if (size := 4 * sum(weights.numel() for weights in encoder.model.parameters())) > LARGEST_FILE:
+        raise UnexportableError(f"its weights take {size / 1e9:.1f} GB, but an ONNX graph holds at most 2.1 GB")
     model = copy.deepcopy(encoder.model).to("cpu")
     for step in model:
         if isinstance(step, Pooling):

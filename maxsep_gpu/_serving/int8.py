@@ -19,9 +19,8 @@ from .runtime import open_session
 
 LARGE = 2**14  # a matrix with fewer entries gains little from 8 bits
 LEVELS = 127  # on either side of zero
-# Both factors are unsigned, since onnxruntime's products of unsigned with signed bytes saturate on CPUs without VNNI.
-ZERO = np.uint8(128)
-TINY = np.float32(1e-30)  # the scale of a vector of zeros
+ZERO = np.uint8(128)  # the tokens are unsigned and the weights signed, which is what CPUs multiply fastest
+TINY = np.float32(1e-30)  # keeps a vector of zeros from being divided by zero
 
 
 class Quantiser:
@@ -85,28 +84,34 @@ def _balance(tokens: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _quantise_tokens(graph: Graph, tokens: str) -> tuple[str, str]:
-    """The bytes of each token's vector, which lies along the last axis, and its scale."""
-    largest = graph.op("ReduceMax", graph.op("Abs", tokens), [-1])
-    scales = graph.op("Max", graph.op("Mul", largest, np.float32(1 / LEVELS)), TINY)
-    return graph.op("QuantizeLinear", graph.op("Div", tokens, scales), np.float32(1), ZERO), scales
+    """The bytes of each token's vector, which lies along the last axis, and its largest magnitude."""
+    largest = graph.op("Add", graph.op("ReduceMax", graph.op("Abs", tokens), [-1]), TINY)
+    return graph.op("QuantizeLinear", graph.op("Div", tokens, largest), np.float32(1 / LEVELS), ZERO), largest
 
 
-def _multiply(graph: Graph, token_bytes: str, token_scales: str, weights: np.ndarray) -> str:
-    """The product of quantised tokens with a matrix, each of whose columns gets a scale."""
-    levels, scales = _rounded(weights, axis=0)
-    products = graph.op("MatMulInteger", token_bytes, (levels + ZERO).astype(np.uint8), ZERO, ZERO)
+def _multiply(graph: Graph, token_bytes: str, largest: str, weights: np.ndarray) -> str:
+    """The product of quantised tokens with a matrix, each of whose columns gets a scale.
+
+    An x86 CPU without VNNI adds the products of rows 2i and 2i + 1 in 16 bits, which saturate. They cannot if those two
+    weights sum to at most 128. That costs far fewer levels than the usual remedy, weights of 7 bits.
+    """
+    pairs = np.add.reduceat(weights, range(0, len(weights), 2))
+    scales = _scales(np.vstack([weights, pairs]), axis=0)
+    products = graph.op("MatMulInteger", token_bytes, _rounded(weights, scales), ZERO)
     # The scales are applied in turn. onnxruntime would fuse their product into an operator that has one for all tokens.
-    return graph.op("Mul", graph.op("Mul", graph.cast(products, np.float32), scales[0]), token_scales)
+    return graph.op("Mul", graph.op("Mul", graph.cast(products, np.float32), scales[0] / LEVELS), largest)
 
 
 def _look_up(graph: Graph, table: np.ndarray, ids: str) -> str:
     """The rows of a table of embeddings, each of which gets a scale."""
-    levels, scales = _rounded(table, axis=1)
-    rows = graph.cast(graph.op("Gather", levels.astype(np.int8), ids), np.float32)
+    scales = _scales(table, axis=1)
+    rows = graph.cast(graph.op("Gather", _rounded(table, scales), ids), np.float32)
     return graph.op("Mul", rows, graph.op("Gather", scales, ids))
 
 
-def _rounded(matrix: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
-    """Whole numbers from -127 to 127, and the scales by which they give the matrix."""
-    scales = np.maximum(np.abs(matrix).max(axis=axis, keepdims=True) / LEVELS, TINY)
-    return np.rint(matrix / scales), scales
+def _scales(matrix: np.ndarray, axis: int) -> np.ndarray:
+    return np.abs(matrix).max(axis=axis, keepdims=True) / LEVELS + TINY
+
+
+def _rounded(matrix: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    return np.rint(matrix / scales).astype(np.int8)

@@ -10,14 +10,7 @@ from ..text import TextClassifier
 from ._messages import say
 
 
-def run(
-    model_file: Path,
-    output: Path,
-    familiarity: bool,
-    text: bool = False,
-    int8: bool = False,
-    encoder: str | None = None,
-) -> None:
+def run(model_file: Path, output: Path, familiarity: bool, text: bool, int8: bool, encoder: str | None) -> None:
     if not text and (int8 or encoder):
         raise ValueError(f"{'--int8' if int8 else '--encoder'} is for the encoder in the file; pass --text too")
     model = load(model_file)
@@ -36,7 +29,7 @@ def run(
 
 
 def _export_for_texts(model: TextClassifier, output: Path, familiarity: bool, int8: bool) -> None:
-    say("note", "exporting the encoder, and trying the file against the model")
+    say("note", f"loading the encoder {model.encoder}, to export it and try the file against the model")
     agreement = export_onnx(model, output, familiarity=familiarity, int8=int8)
     assert agreement is not None
     print(f"{output}: {output.stat().st_size / 1e6:,.1f} MB, takes texts, and {_what_it_gives(model.classifier_)}")
