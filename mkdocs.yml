@@ -9,6 +9,7 @@ site_dir: build/site
 exclude_docs: |
   /*
   !/README.md
+  !/CHANGELOG.md
   !/docs/
   !/examples/
   !/benchmarks/
@@ -22,26 +23,30 @@ validation:
 nav:
   - README.md
   - docs/tutorial.md
-  - The classifier:
-      - docs/classifier.md
+  - Classifying:
+      - docs/labelling-page.md
+      - docs/command-line.md
       - docs/few-labels.md
       - docs/trust.md
-      - docs/large-models.md
+      - docs/text.md
+      - docs/finetuning.md
+      - docs/classifier.md
       - docs/shipping.md
-      - docs/comparison.md
-  - Guides:
-      - docs/zero-shot.md
-      - docs/command-line.md
-      - docs/command-line-files.md
-      - docs/model-format.md
+  - Prototypes and ESZSL:
       - docs/scoring.md
       - docs/training.md
+      - docs/zero-shot.md
       - docs/gpu.md
-  - docs/reference.md
-  - Background:
-      - docs/mathematics.md
+  - Reference:
+      - docs/reference.md
+      - docs/labels.md
+      - docs/command-line-files.md
+      - docs/model-format.md
+      - docs/comparison.md
       - docs/benchmarks.md
+      - docs/mathematics.md
       - docs/architecture.md
+      - CHANGELOG.md
 
 plugins:
   - same-dir

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 NAMES = ["scoring", "explicit", "overheads", "threads", "training", "sweep"]
-NAMES += ["classifier", "pool", "large", "fit", "files", "text"]
+NAMES += ["classifier", "pool", "large", "fit", "files", "text", "traffic", "report"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES)

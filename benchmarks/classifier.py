@@ -101,12 +101,6 @@ def exact_fit(xp: Namespace, X: Array, y: np.ndarray, rounds: int) -> str:
     return table(header, [line(name, t) for name, t in best.items()])
 
 
-def chosen_ridge(xp: Namespace, X: Array, y: np.ndarray, rounds: int) -> str:
-    fits = {ridge: partial(ms.SimplexClassifier(ridge=ridge).fit, X, y) for ridge in (0.05, "auto")}
-    t = best_seconds(fits, xp, rounds)
-    return f'With `ridge="auto"` a fit takes {t["auto"]:.2f} s, which is {t["auto"] / t[0.05]:.2f} of one without.\n'
-
-
 def bare_products(model: ms.SimplexClassifier, x: Array, xp: Namespace, tile: int) -> Callable[[], None]:
     """The queries times the points, and that times the coefficients, in tiles and into memory that is already there."""
     fitted = model.build_scorer().model
@@ -137,7 +131,7 @@ def scoring(xp: Namespace, models: dict[str, ms.SimplexClassifier], queries: Arr
 
 def landmark_fit(xp: Namespace, rows: int, features: int, classes: int, landmarks: int) -> str:
     X, y = clusters(rows + rows // 20, features, classes)
-    X, model = xp.asarray(X), ms.SimplexClassifier(landmarks=landmarks)
+    X, model = xp.asarray(X), ms.SimplexClassifier(ridge=0.05, landmarks=landmarks)
     ms.SimplexClassifier(landmarks=50).fit(X[:200], y[:200])  # so that no compilation is timed
     block = xp.ones((min(rows, 2 * landmarks), landmarks))
     times = best_seconds({"fit": partial(model.fit, X[:rows], y[:rows]), "gram": lambda: block.T @ block}, xp, 2)
@@ -157,7 +151,7 @@ def main() -> None:
     print(exact_fit(xp, xp.asarray(X), y, min(rounds, 2)), flush=True)
     name, job = like_banking77(given.quick)
     X, y, few = xp.asarray(job.train_x), job.train_y, 64 if given.quick else 1024
-    print(f"On {name}. {chosen_ridge(xp, X, y, rounds)}")
+    print(f"On {name}.\n")
     models = {"exact": ms.SimplexClassifier(), f"{few:,} landmarks": ms.SimplexClassifier(landmarks=few)}
     print(scoring(xp, {title: model.fit(X, y) for title, model in models.items()}, xp.asarray(job.test_x)), flush=True)
     large = (30_000, 512, 100, 4_096) if xp is np else (100_000, 768, 1_000, 16_384)

@@ -1,4 +1,4 @@
-"""Accuracy, file size and query time against the number of landmarks: the table of docs/large-models.md."""
+"""Accuracy, file size and query time against the number of landmarks: the table of docs/classifier.md."""
 
 import tempfile
 from functools import partial
@@ -63,6 +63,4 @@ def landmarks(quick: bool) -> str:
 
 
 if __name__ == "__main__":
-    publish(
-        __doc__, "large-models.md", [jobs.DATA / "banking77.npz", jobs.DATA / "hwu64.npz"], {"landmarks": landmarks}
-    )
+    publish(__doc__, "classifier.md", [jobs.DATA / "banking77.npz", jobs.DATA / "hwu64.npz"], {"landmarks": landmarks})

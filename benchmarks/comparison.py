@@ -20,12 +20,11 @@ from .timing import machine, race, table
 
 BATCH = 500  # the queries that are timed together
 TEXTS = {"Banking77": "banking77", "HWU64": "hwu64"}
-AUTO, LOGISTIC = '`SimplexClassifier(ridge="auto")`', "Logistic regression"
+OURS, LOGISTIC = "`SimplexClassifier()`", "Logistic regression"
 
 # Each model's settings, for a class weight. The best on the test rows counts, which favours the peers.
 MODELS: dict[str, Callable[[str | None], list[Any]]] = {
-    AUTO: lambda weight: [ms.SimplexClassifier(ridge="auto")],
-    "`SimplexClassifier()`": lambda weight: [ms.SimplexClassifier()],
+    OURS: lambda weight: [ms.SimplexClassifier(balanced=True if weight else "auto")],
     LOGISTIC: lambda weight: [logistic(strength, class_weight=weight) for strength in STRENGTHS],
     "`SVC`": lambda weight: [SVC(C=C, gamma=1, class_weight=weight) for C in (10, 1)],
     "Nearest neighbours": lambda weight: [KNeighborsClassifier(k, weights="distance") for k in (5, 1, 15)],
@@ -88,7 +87,7 @@ def tags(quick: bool) -> str:
     if quick:
         job = job._replace(train_y=job.train_y[:, None] > [2, 5], test_y=job.test_y[:, None] > [2, 5])
     peers = [OneVsRestClassifier(model) for weight in (None, "balanced") for model in MODELS[LOGISTIC](weight)]
-    return table(["NLU++", "micro F1", "macro F1"], [line(AUTO, MODELS[AUTO](None)), line(LOGISTIC, peers)])
+    return table(["NLU++", "micro F1", "macro F1"], [line(OURS, MODELS[OURS](None)), line(LOGISTIC, peers)])
 
 
 def times(quick: bool) -> str:

@@ -21,6 +21,7 @@ from .jobs import Job
 from .manual import DOCS, percent, publish
 from .peers import best_accuracy, logistic, standardised
 from .timing import machine, table
+from .traffic import random_rows
 
 Result = TypeVar("Result")
 
@@ -33,16 +34,12 @@ def budget(job: Job, each: float) -> int:
     return int(each * (job.train_y.max() + 1))
 
 
-def random_rows(job: Job, n: int, seed: int = 0) -> np.ndarray:
-    return np.random.default_rng(seed).permutation(job.train_y.size)[:n]
-
-
 def alone(job: Job, rows: np.ndarray) -> float:
-    return ms.SimplexClassifier(ridge="auto").fit(*job.keeping(rows)[:2]).score(*job[2:])
+    return ms.SimplexClassifier().fit(*job.keeping(rows)[:2]).score(*job[2:])
 
 
 def with_pool(job: Job, rows: np.ndarray, names: np.ndarray | None = None) -> float:
-    return ms.SimplexClassifier(names, ridge="auto", unlabelled=-1).fit(*job.labelling(rows)[:2]).score(*job[2:])
+    return ms.SimplexClassifier(names).fit(*job.labelling(rows)[:2]).score(*job[2:])
 
 
 def by_logistic(job: Job, *draws: np.ndarray) -> float:
@@ -137,7 +134,8 @@ def pickers(quick: bool) -> str:
     draws = [random_rows(job, budget(job, 5), seed) for seed in DRAWS]
     ours = np.mean([alone(job, rows) for rows in draws])
     lines.append(["Random rows", "", percent(ours), percent(by_logistic(job, *draws))])
-    return table(["Picking", "time", "`SimplexClassifier`", "logistic regression"], lines)
+    header = ["Picking", "time", "`SimplexClassifier`", "logistic regression"]
+    return f"{table(header, lines)}\n{machine('numpy', 'scikit-learn')}.\n"
 
 
 def learners(quick: bool) -> str:
@@ -145,23 +143,18 @@ def learners(quick: bool) -> str:
     job = job._replace(train_x=normalize(job.train_x), test_x=normalize(job.test_x))
     labelled = [job.labelling(job.shots(5, 0)), job.labelling(ms.representatives(job.train_x, budget(job, 5)))]
     models = {
-        "`SimplexClassifier`": [ms.SimplexClassifier(ridge="auto", unlabelled=-1)],
+        "`SimplexClassifier`": [ms.SimplexClassifier()],
         "`LabelSpreading`": [
             LabelSpreading("knn", n_neighbors=k, alpha=alpha, max_iter=1000) for k in (7, 20) for alpha in (0.5, 0.9)
         ],
         "`SelfTrainingClassifier`": [SelfTrainingClassifier(logistic(100), threshold=p) for p in (0.5, 0.75, 0.9)],
     }
 
-    def best(settings: list[Any], part: Job) -> tuple[float, str]:
-        fits = (timed(partial(model.fit, *part[:2])) for model in settings)
-        return max((model.score(*part[2:]), t) for model, t in fits)
+    def best(settings: list[Any], part: Job) -> str:
+        return percent(max(model.fit(*part[:2]).score(*part[2:]) for model in settings))
 
-    lines = []
-    for name, settings in models.items():
-        (drawn, _), (picked, t) = (best(settings, part) for part in labelled)
-        lines.append([name, t, percent(drawn), percent(picked)])
-    header = ["Learning from the pool", "time", "5 of each class", "our picks"]
-    return f"{table(header, lines)}\n{machine('numpy', 'scikit-learn')}.\n"
+    lines = [[name, *(best(settings, part) for part in labelled)] for name, settings in models.items()]
+    return table(["Learning from the pool", "5 of each class", "our picks"], lines)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,10 @@ from .timing import machine, table
 def beside_peers(job: jobs.Job, landmarks: list[int], iterations: int, with_nystroem: bool) -> str:
     """`iterations` bounds the time of logistic regression."""
     job, peer = standardised(job), LogisticRegression(C=10, tol=1e-6, max_iter=iterations)
-    models = {f"`SimplexClassifier(landmarks={m})`": ms.SimplexClassifier(landmarks=m) for m in landmarks}
+    models = {
+        f"`SimplexClassifier(ridge=0.05, landmarks={m})`": ms.SimplexClassifier(ridge=0.05, landmarks=m)
+        for m in landmarks
+    }
     for m in landmarks if with_nystroem else ():
         steps = Nystroem(gamma=1, n_components=m, random_state=0), RidgeClassifier(0.05, copy_X=False)
         models[f"`Nystroem(n_components={m})` and `RidgeClassifier`"] = make_pipeline(*steps)
@@ -38,11 +41,11 @@ def beside_peers(job: jobs.Job, landmarks: list[int], iterations: int, with_nyst
 
 
 def at_ten_times_the_rows(X: np.ndarray, y: np.ndarray, landmarks: int) -> str:
-    lines, model = [], ms.SimplexClassifier(landmarks=landmarks)
+    lines, model = [], ms.SimplexClassifier(ridge=0.05, landmarks=landmarks)
     for n in (len(y) // 10, len(y)):
-        peaks = [peak_bytes(partial(call, X[:n], y[:n])) for call in (model.fit, model.suspects)]
-        lines.append([f"{n:,}", *(f"{size / 1e6:,.0f} MB" for size in (X[:n].nbytes, *peaks))])
-    return table(["rows", "size of the file", "peak memory of the fit", "of `suspects`, with its result"], lines)
+        peak = peak_bytes(partial(model.fit, X[:n], y[:n]))
+        lines.append([f"{n:,}", *(f"{size / 1e6:,.0f} MB" for size in (X[:n].nbytes, peak))])
+    return table(["rows", "size of the file", "peak memory of the fit"], lines)
 
 
 def main() -> None:

@@ -23,14 +23,14 @@ def publish(
     for name in given.only:
         print(text := tables[name](given.quick), flush=True)
         if given.write:
-            _replace(DOCS / page, name, text)
+            replace_table(DOCS / page, name, text)
 
 
 def percent(share: float) -> str:
     return f"{100 * share:.1f}"
 
 
-def _replace(page: Path, name: str, text: str) -> None:
+def replace_table(page: Path, name: str, text: str) -> None:
     start, end = f"<!-- {name} -->\n", "<!-- end -->"
     before, rest = page.read_text("utf-8").split(start)
     page.write_text(f"{before}{start}\n{text}\n{rest[rest.index(end) :]}", "utf-8")

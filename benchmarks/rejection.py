@@ -12,13 +12,14 @@ from .few_labels import BLUE, GREY
 from .manual import DOCS, publish
 from .peers import STRENGTHS, logistic, standardised
 from .timing import table
+from .traffic import picked_in_rounds
 
 
 def rejection(quick: bool) -> str:
     """Every fourth class is left out of the training rows."""
     job = standardised(jobs.digits() if quick else jobs.embedded("banking77"))
     job, is_other = job.keeping(job.train_y % 4 != 3), job.test_y % 4 == 3
-    ours = ms.SimplexClassifier(ridge="auto").fit(*job[:2])
+    ours = ms.SimplexClassifier().fit(*job[:2])
     peers = [logistic(strength).fit(*job[:2]).predict_proba(job.test_x).max(axis=1) for strength in STRENGTHS]
     familiarity, peer = ours.familiarity(job.test_x), max(peers, key=lambda sure: roc_auc_score(is_other, -sure))
     curves = {
@@ -45,5 +46,34 @@ def rejection(quick: bool) -> str:
     return table(["Rejecting below", "loses, of known rows", "catches, of the others"], lines)
 
 
+def strays(quick: bool) -> str:
+    """HWU64 with few labels, and with or without some of Banking77's rows in its pool."""
+    if quick:
+        job = jobs.digits()
+        other = job._replace(train_x=16 - job.train_x, test_x=16 - job.test_x)
+    else:
+        job, other = jobs.embedded("hwu64"), jobs.embedded("banking77")
+    foreign = other.train_x[np.random.default_rng(0).permutation(len(other.train_x))[: 100 if quick else 500]]
+    mixed = job._replace(train_x=np.concat([job.train_x, foreign]), train_y=np.append(job.train_y, [-1] * len(foreign)))
+
+    def cell(parts: list[jobs.Job]) -> str:
+        models = [ms.SimplexClassifier().fit(*part[:2]) for part in parts]
+        lost, caught = (np.mean([model.familiarity(X) < 0.05 for model in models]) for X in (job.test_x, other.test_x))
+        return f"{lost:.0%} / {caught:.0%}"
+
+    shots, picks = [job.shots(5, seed) for seed in range(3)], [picked_in_rounds(part) for part in (job, mixed)]
+    lines = [
+        [
+            name,
+            cell([job.keeping(rows) for rows in clean]),
+            cell([job.labelling(rows) for rows in clean]),
+            cell([mixed.labelling(rows) for rows in among_strays]),
+        ]
+        for name, clean, among_strays in (("5 rows a class", shots, shots), ("300 picks", picks[:1], picks[1:]))
+    ]
+    return table(["Known rows lost / other rows caught", "no pool", "a clean pool", "other rows in the pool"], lines)
+
+
 if __name__ == "__main__":
-    publish(__doc__, "trust.md", [jobs.DATA / "banking77.npz"], {"rejection": rejection})
+    data = [jobs.DATA / "banking77.npz", jobs.DATA / "hwu64.npz"]
+    publish(__doc__, "trust.md", data, {"rejection": rejection, "strays": strays})

@@ -162,7 +162,7 @@ class PoolReference:
         scores = self.K[:, known] @ np.linalg.solve(self.K[known][:, known] + self.ridge * np.eye(len(labels)), labels)
         predicted = softmax(20 * scores * factors(labels.sum(0), self.balanced), axis=1).mean(0)
         if np.median(labels.sum(0)) == labels.sum(0).max() > 1:  # a quota
-            predicted = softmax(60 * graph @ graph @ scores * factors(labels.sum(0), self.balanced), axis=1).mean(0)
+            predicted = softmax(60 * scores * factors(labels.sum(0), self.balanced), axis=1).mean(0)
         shares = shrunk(predicted * max(2 * len(labels), 200))
 
         def pushed(logits):

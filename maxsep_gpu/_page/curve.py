@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._estimators.simplex.report import _wilson
+from .._estimators.simplex.report import wilson
 from .exchange import Answers
 
 PARTS = 6  # a curve that starts from a filled sheet gets a point in each of this many parts
@@ -58,4 +58,4 @@ class Curve:
 
     def accuracies(self, latest: Answers) -> list[dict[str, Any]]:
         outcomes = {count: point.outcomes(latest) for count, point in self._points.items()}
-        return [{"labels": count, **_wilson(right)._asdict()} for count, right in outcomes.items() if right.size]
+        return [{"labels": count, **wilson(right)._asdict()} for count, right in outcomes.items() if right.size]

@@ -1,5 +1,6 @@
 """The fit of a `SimplexClassifier`: from labels, signatures and unlabelled rows to a model."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -73,8 +74,7 @@ def solve(
     `rows` are the labelled ones, with their targets T. The examples may be a sample of the `whole`.
     """
     head, balanced = examples.head, settings.balanced
-    loss = partial(head.loss, examples=examples, balanced=balanced)
-    ridge = settings.ridge or regression.best_factor(rows, examples.may_judge, RIDGES, loss) or DEFAULT_RIDGE
+    ridge = settings.ridge or _chosen_ridge(examples, balanced, regression, rows)
     judges = regression.judges(examples.judges)
     has_pool = len(examples) <= settings.most_rows and bool(examples.pool.any())
 
@@ -183,6 +183,14 @@ def solving(examples: Examples, settings: Settings) -> Iterator[None]:
         others = InPython(", keep the sample weights near 1, or pass X as float64", ", or save X as float64")
         problem = Message("the Cholesky factorisation failed: with ", ridge, f" {error}. ")
         raise FactorisationError(Message(problem, "Raise ", Argument("ridge"), others)) from None
+
+
+def _chosen_ridge(examples: Examples, balanced: Balanced, regression: Regression, rows: Rows) -> float:
+    """The best for an exact solve of a sample. Landmarks smooth a fit themselves, so it falls with their share."""
+    loss = partial(examples.head.loss, examples=examples, balanced=balanced)
+    best = regression.best_factor(rows, examples.may_judge, RIDGES, loss) or DEFAULT_RIDGE
+    share = min(regression.landmarks / max(np.isfinite(rows.ridges).sum(), 1), 1)
+    return min(RIDGES, key=lambda ridge: abs(math.log(ridge / (best * share))))
 
 
 def _fits_beside_product(labelled: int, n: int) -> bool:

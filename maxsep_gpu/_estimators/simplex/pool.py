@@ -10,7 +10,7 @@ from ..._core.arrays import to_numpy
 from ..._solves.kernel.data import OneHot, Rows
 from ..._solves.kernel.leave_one_out import SAMPLE, confidence
 from .balance import Balanced, class_factors
-from .classes import FAIR_SAMPLE, Classes, probabilities_of, rebalanced, softened
+from .classes import Classes, probabilities_of, rebalanced, softened
 from .examples import Examples
 from .model import Evidence, Model
 from .regression import Judges, LeaveOut, Regression, Solution
@@ -47,16 +47,16 @@ class Pool:
 
         is_stray = find_strays(regression.space, examples.is_labelled, regression.seed)
         is_stray &= examples.row_sizes[columns] > 0  # a class with only a signature has no labelled row to be close to
-        reference = examples.pool & ~is_stray
-        if np.count_nonzero(reference) < FAIR_SAMPLE:
-            reference = examples.pool | examples.may_judge
+        reference = examples.may_judge & ~is_stray  # picks take the odd rows, so the pool alone would be no fair sample
         solution = regression.solve(labelling.rows, self.ridge, LeaveOut(SAMPLE, reference, judges, ~is_stray))
-        model = replace(first.solved_as(solution), pooled=Evidence(labelling.sizes, solution.left_out))
+        # Each counts once in the reference, where the solve has weighed a labelled row many times as much.
+        sample = replace(solution.left_out, weights=np.ones(len(solution.left_out)))
+        model = replace(first.solved_as(solution), pooled=Evidence(labelling.sizes, sample))
 
         if judges is None:
             model = Classes().calibrated(model, examples)
             logits = model.link(scores * first.factors)[:, first.labelled.sizes > 0]
-            return softened(model, confidence(logits, examples.row_weights * reference)), columns
+            return softened(model, confidence(logits, examples.row_weights * examples.pool)), columns
 
         assert solution.judged is not None
         judged = np.empty(solution.judged.scores.shape)

@@ -114,7 +114,11 @@ class Report:
         table, noun = self.classes, "Class" if self.largest_share is not None else "Tag"
         rows, count = table["rows"], table["rows"].size
         missed = rows * (1 - np.nan_to_num(table["recall"]))
-        order = np.lexsort((-rows, -missed.round()))[:SHOWN_CLASSES] if count > SHOWN_CLASSES else np.argsort(-rows)
+        order = (
+            np.lexsort((-rows, -missed.round()))[:SHOWN_CLASSES]
+            if count > SHOWN_CLASSES
+            else np.argsort(-rows, kind="stable")
+        )
         lines = [[noun, "rows", "found", "right when given"]]
         for i in order:
             rough = "*" if rows[i] < FEW_CLASS_ROWS else ""
@@ -140,7 +144,7 @@ class Report:
 
     def _threshold_table(self) -> str:
         lines = [
-            [f"{probability:.3f}" if answered < 1 else "any", _percent(answered), str(Interval(*accuracy))]
+            [_level(probability) if answered < 1 else "any", _percent(answered), str(Interval(*accuracy))]
             for probability, answered, *accuracy in zip(*self.thresholds.values(), strict=True)
         ]
         return _aligned([["Answering from a probability of", "rows answered", "accuracy"], *lines]) if lines else ""
@@ -165,11 +169,11 @@ def report_on_classes(classes: np.ndarray, truth: np.ndarray, columns: np.ndarra
 
     least = np.sort(probabilities)[::-1][np.ceil(np.multiply(ANSWERED, truth.size) - 1e-9).astype(int) - 1]
     answers = [is_right[probabilities >= probability] for probability in least]
-    accuracy, low, high = np.transpose([_wilson(answered) for answered in answers])
+    accuracy, low, high = np.transpose([wilson(answered) for answered in answers])
     answered = np.array([part.size / truth.size for part in answers])
     thresholds = {"probability": least, "answered": answered, "accuracy": accuracy, "low": low, "high": high}
     largest = float(table["rows"].max() / truth.size)
-    return Report(truth.size, _wilson(is_right), table, confusions, thresholds, largest_share=largest)
+    return Report(truth.size, wilson(is_right), table, confusions, thresholds, largest_share=largest)
 
 
 def report_on_tags(tags: np.ndarray, truth: np.ndarray, predicted: np.ndarray) -> Report:
@@ -193,7 +197,7 @@ def _class_table(labels: np.ndarray, truth: np.ndarray, predicted: np.ndarray) -
     return {"label": labels, "rows": rows.astype(int), "precision": precision, "recall": recall}
 
 
-def _wilson(is_right: np.ndarray) -> Interval:
+def wilson(is_right: np.ndarray) -> Interval:
     low, high = binomtest(int(is_right.sum()), is_right.size).proportion_ci(method="wilson")
     return Interval(float(is_right.mean()), float(low), float(high))
 
@@ -206,6 +210,11 @@ def _micro_f1(doubled_hits: np.ndarray, tags: np.ndarray, axis: int) -> np.ndarr
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _level(probability: float) -> str:
+    """Rounded down, so that a user who passes it on does answer those rows."""
+    return f"{min(np.floor(1000 * probability), 999) / 1000:.3f}"
 
 
 def _percent(share: float) -> str:

@@ -1,5 +1,6 @@
 """All that needs no labels: the kernel, the copies and the neighbour graph, from one product of the rows."""
 
+import threading
 from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
@@ -54,6 +55,7 @@ class Space:
         self.X, self.geometry, self.kernel, self.room = X, geometry, geometry.kernel, room
         self.keeps_product = keeps_product and is_mutable(geometry.kernel.centre)
         self.is_shared = False
+        self._spare = threading.local()  # each thread reuses its copy, since a gigabyte of new pages stalls the machine
 
     @classmethod
     def shared(cls, X: Array) -> "Space":
@@ -225,11 +227,12 @@ class Space:
         return to_numpy(join([function(products(span), span) for span in tiles]))
 
     def _give_up_product(self, room: int) -> Array:
-        """The product after this much room, for the caller to overwrite."""
+        """The product after this much room, for the caller to overwrite. It lasts until this thread asks again."""
         if self.is_shared or room != self.room:
-            matrix = self._empty(room)
-            matrix[room:, room:] = self._product
-            return matrix
+            if getattr(self._spare, "room", None) != room:
+                self._spare.room, self._spare.matrix = room, self._empty(room)
+            self._spare.matrix[room:, room:] = self._product
+            return self._spare.matrix
         matrix, self.keeps_product = self._matrix, False
         del self._matrix
         return matrix

@@ -37,26 +37,25 @@ def spread(
         nodes = csr_array((weights, (space.equal, np.arange(y.size))))
         votes = (nodes @ OneHot(y, sizes.size)[:])[:, present]
         scores, node_weights = scores[np.ix_(space.distinct, present)], nodes.sum(axis=1) / weights.sum()
-        shares = _class_shares(space, scores, node_weights, class_factors(sizes[present], balanced), votes.sum(axis=0))
+        counts, factors = votes.sum(axis=0), class_factors(sizes[present], balanced)
+        shares = _class_shares(scores, node_weights, factors, counts)
+        if not counts.all():  # a class with only a signature would otherwise lose its rows to the labelled ones
+            scores = scores * factors.astype(scores.dtype)
         result[:, present] = _spread(space, scores, votes, node_weights, shares)[space.equal]
     result[labelled] = 0
     result[labelled, y[labelled]] = 1
     return result
 
 
-def _class_shares(
-    space: Space, scores: np.ndarray, weights: np.ndarray, factors: np.ndarray, counts: np.ndarray
-) -> np.ndarray:
+def _class_shares(scores: np.ndarray, weights: np.ndarray, factors: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """How much of the rows each class is, given the `counts` of its labels. With none the classes are equal.
 
     The probabilities lean towards the labels' own shares. That is right for rows that were drawn or picked, but not for
-    a quota, such as five of each class. There the rows' neighbourhoods vote, almost with their best class alone.
+    a quota, such as five of each class. There each row votes almost for its best class alone.
     """
     if not counts.any():
         return np.full(factors.size, 1 / factors.size)
-    sharpness = FIRST_SHARPNESS
-    if np.median(counts) == counts.max() > 1:
-        scores, sharpness = space.averaged(scores, steps=2), QUOTA_SHARPNESS
+    sharpness = QUOTA_SHARPNESS if np.median(counts) == counts.max() > 1 else FIRST_SHARPNESS
     predicted = weights @ softmax(scores * (sharpness * factors).astype(scores.dtype), axis=1)
     return shrunk_shares(predicted * max(2 * counts.sum(), FEWEST_VOTES))
 

@@ -73,6 +73,21 @@ def test_few_labels(data_folder, name, least):
     np.testing.assert_array_less(least, 100 * np.array([with_pool([], names), *shots, *picked]))
 
 
+def test_rows_of_no_class_in_the_pool_leave_rejection_on(job, data_folder):
+    known = jobs.embedded("hwu64", data_folder)
+    known = known.labelling(known.shots(5, 0))
+    foreign = job.train_x[np.random.default_rng(0).permutation(10_003)[:500]]
+    model = SimplexClassifier().fit(np.r_[known.train_x, foreign], np.r_[known.train_y, [-1] * 500])
+    assert 0.03 <= rejected(model, known.test_x) <= 0.08
+    assert rejected(model, job.test_x) >= 0.4
+
+
+def test_many_picks_leave_the_level_of_familiarity_right(data_folder):
+    job = jobs.embedded("hwu64", data_folder)
+    model = SimplexClassifier().fit(*job.labelling(representatives(job.train_x, 1_280))[:2])
+    assert 0.03 <= rejected(model, job.test_x) <= 0.08
+
+
 def test_absent_classes_do_not_wreck_the_pool(job, banking77):
     present = job.keeping(job.train_y >= 8)._replace(test_x=job.test_x[job.test_y >= 8])
     present, names = present._replace(test_y=job.test_y[job.test_y >= 8]), banking77["signatures"]
@@ -88,7 +103,7 @@ def test_absent_classes_do_not_wreck_the_pool(job, banking77):
 def test_the_chosen_ridge(data_folder, name, clean, wrong, size):
     job = jobs.embedded(name, data_folder)
     for version, (least, most) in ((job.with_wrong_labels(), wrong), (job, clean)):
-        model = SimplexClassifier(ridge="auto").fit(*version[:2])
+        model = SimplexClassifier().fit(*version[:2])
         assert model.score(*job[2:]) >= least
         assert log_loss(job.test_y, model.predict_proba(job.test_x)) <= most
     sets = model.predict_set(job.test_x)
@@ -98,7 +113,7 @@ def test_the_chosen_ridge(data_folder, name, clean, wrong, size):
 
 def test_tags(data_folder):
     job = jobs.embedded("nlupp", data_folder)
-    found = SimplexClassifier(ridge="auto").fit(*job[:2]).predict(job.test_x)
+    found = SimplexClassifier().fit(*job[:2]).predict(job.test_x)
     assert f1_score(job.test_y, found, average="micro") >= 0.855
     assert f1_score(job.test_y, found, average="macro", zero_division=0) >= 0.84
 
@@ -114,7 +129,7 @@ def test_one_example_and_the_class_names(job, banking77):
 
 
 def test_long_tail(job):
-    assert np.mean([accuracy(job.long_tail(seed)) for seed in jobs.DRAWS]) >= 0.83
+    assert np.mean([accuracy(job.long_tail(seed), balanced=True) for seed in jobs.DRAWS]) >= 0.83
 
 
 def test_two_classes_of_80_and_4_rows(job):
@@ -124,7 +139,7 @@ def test_two_classes_of_80_and_4_rows(job):
         rare = np.argsort(((means - means[common]) ** 2).sum(1))[1]
         pair = job.keeping(np.r_[np.flatnonzero(job.train_y == common)[:80], np.flatnonzero(job.train_y == rare)[:4]])
         test = np.isin(job.test_y, [common, rare])
-        results.append(accuracy(pair._replace(test_x=job.test_x[test], test_y=job.test_y[test])))
+        results.append(accuracy(pair._replace(test_x=job.test_x[test], test_y=job.test_y[test]), balanced=True))
     assert np.mean(results) >= 0.92
 
 
