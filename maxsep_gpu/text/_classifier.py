@@ -309,17 +309,17 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return attributes
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         if "_fitted" in attributes:
             self._fitted = Fitted(*attributes["_fitted"])
 
     @property
     def _memory(self) -> Memory:
-        return vars(self).setdefault("_remembered", Memory())
+        return self.__dict__.setdefault("_remembered", Memory())
 
     @property
     def _lock(self) -> Any:
-        return vars(self).setdefault("_turns", threading.RLock())
+        return self.__dict__.setdefault("_turns", threading.RLock())
 
     def _current(self) -> Fitted:
         check_is_fitted(self)
@@ -347,7 +347,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def _with_arguments(self, classifier: Any) -> Any:
         """The classifier follows `set_params`, unless it is of another kind that `load` found."""
         if isinstance(classifier, SimplexClassifier):
-            vars(classifier).update({name: getattr(self, name) for name in SHARED_ARGUMENTS})
+            classifier.__dict__.update({name: getattr(self, name) for name in SHARED_ARGUMENTS})
         return classifier
 
     def _rows(self, fitted: Fitted, texts: list[str]) -> np.ndarray:

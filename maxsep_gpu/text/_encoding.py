@@ -45,7 +45,9 @@ class Encoder:
         self.model, self.origin, self.asked_device = model, origin, device
         self._lock, saved_dtype = threading.RLock(), model.dtype
         model.float()  # half precision is several times slower on most CPUs
-        self.windows, self.network = _take_apart(model) or (None, None)
+        parts = _take_apart(model)
+        self.windows: Any = parts and parts[0]  # both are None for an encoder that cannot be taken apart
+        self.network: Any = parts and parts[1]
         if self._has_inner("all"):
             self._find_centre()
         self._probe = self._chunk_rows([PROBE], "last")[0].ravel()

@@ -92,7 +92,8 @@ class FixedHead:
     ) -> None:
         if targets.ndim == 2:
             vectors, to_logits = 2.0 * targets - 1, MARGIN * np.eye(targets.shape[1])
-            self.criterion, self.targets = _tag_losses, torch.tensor(targets, dtype=torch.float32, device=device)
+            self.criterion: Callable[[Tensor, Tensor], Tensor] = _tag_losses
+            self.targets = torch.tensor(targets, dtype=torch.float32, device=device)
         else:
             classes, numbers = np.unique(targets, return_inverse=True)
             simplex = prototypes(len(classes) - 1)

@@ -75,7 +75,7 @@ def test_the_whole_loop(maxsep, encoder, data_folder):
     maxsep("suspects pool.parquet labels.csv --model model.npz -o suspects.csv")
     assert {line["body"] for line in read_sheet("suspects.csv")} == {line["body"] for line in sheet}
     maxsep("score test.csv --text body --model model.npz -o out.csv")
-    assert f"not text: make them with {DEFAULT_ENCODER}" in maxsep("export model.npz -o model.onnx")
+    assert f"make them with TextEncoder('{DEFAULT_ENCODER}', layers='all')" in maxsep("export model.npz -o model.onnx")
     session = onnxruntime.InferenceSession("model.onnx")
     (served,) = session.run(["label"], {"X": ms.text.TextEncoder().transform([line["body"] for line in test])})
     assert served.tolist() == columns("out.csv")["label"]

@@ -79,7 +79,7 @@ class _Lines:
             return False
         if is_heading(first) or _are_numbers(self.texts[1:]):
             return True
-        others_repeat = self.counts.size > 1 and np.median(self.counts[1:]) > 1
+        others_repeat = self.counts.size > 1 and bool(np.median(self.counts[1:]) > 1)
         return sum([others_repeat, has_blank_line, _may_be_heading(first)]) >= 2
 
     def are_headings(self, above: int) -> bool:

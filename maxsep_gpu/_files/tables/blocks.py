@@ -50,11 +50,11 @@ def read_blocks(path: Path, size: int, hints: Hints, first_line: int = 1, quotin
     """Blocks of about `size` bytes from `first_line` on. With `quoting`, none ends inside a quoted cell."""
     chunks = _read_bytes(path, size, hints) if hints.encoding is None else map(str.encode, read_text(path, size, hints))
     line, rest = 1, b""
-    for chunk, following in pairwise(chain(filter(None, chunks), [None])):
+    for chunk, following in pairwise(chain(filter(None, chunks), [b""])):
         if len(rest) + len(chunk) > limits.LONGEST_LINE:
             rest, chunk = b"", rest + chunk
             _require_short_lines(path, chunk, line, quoting)
-        end = len(chunk) if following is None else _end_of_last_record(chunk, quoting, rest.count(b'"'))
+        end = len(chunk) if not following else _end_of_last_record(chunk, quoting, rest.count(b'"'))
         if not end:
             rest += chunk
             continue
