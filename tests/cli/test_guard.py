@@ -48,6 +48,7 @@ NOTES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*in column 'drawn', so its row does not count")
 @pytest.mark.parametrize("line", ROUNDS, ids=["pick", "suspects"])
 @pytest.mark.parametrize("where", NOTES.values(), ids=NOTES)
 def test_a_note_survives_two_rounds(maxsep, line, where):

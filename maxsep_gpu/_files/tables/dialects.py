@@ -64,8 +64,9 @@ def refuse_lines_in_one_cell(path: Path, lines: list[str], hints: Hints) -> None
 
 
 def _has_late_cells(lines: list[str], inner: str, outer: str) -> bool:
-    """Whether the last cell of some line starts with the spreadsheet's separator. A tab there is only a space."""
-    return outer != "\t" and any(re.match(rf"{re.escape(outer)}\w", line.rpartition(inner)[2]) for line in lines)
+    """Whether most last cells that are filled start with the spreadsheet's separator. A tab there is only a space."""
+    filled = [cell for line in lines if (cell := line.rpartition(inner)[2].strip())]
+    return outer != "\t" and 2 * sum(bool(re.match(rf"{re.escape(outer)}\w", cell)) for cell in filled) > len(filled)
 
 
 def _first_lines(text: str) -> list[str]:

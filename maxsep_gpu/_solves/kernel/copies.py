@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from ..._core.arrays import Array, cast, join, to_numpy
@@ -83,11 +85,21 @@ class CopyFinder:
         return np.unique(leaders[leaders], return_inverse=True)[1][groups]
 
     def group_many(self, rows: Rows) -> np.ndarray:
-        """As `group`, for more rows than can be compared with each other. Each is compared with those of its cell."""
+        """As `group`, for more rows than can be compared with each other. Each is compared with those of its cell.
+
+        A border between cells may part near copies, so the groups of two different sets of cells are joined.
+        """
         sketches = np.concat([to_numpy(part).astype(np.float16) for part in self.sketch_in_parts(rows)])
-        centres = np.float32(sketches[:: max(CELL_ROWS, len(rows) // MOST_CELLS)])
-        cells = np.concat([nearest(np.float32(sketches[span]), centres, 1)[:, 0] for span in batches(len(rows))])
-        groups, count = np.empty(len(rows), np.intp), 0
+        step, n = max(CELL_ROWS, len(rows) // MOST_CELLS), len(rows)
+        if n <= step:
+            return self.group(np.float32(sketches))
+        first, second = (self._group_in_cells(sketches, sketches[i::step].astype(np.float32)) for i in (0, step // 2))
+        links = coo_array((np.ones(n, bool), (first, n + second)), (2 * n, 2 * n))
+        return np.unique(connected_components(links, directed=False)[1][first], return_inverse=True)[1]
+
+    def _group_in_cells(self, sketches: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        cells = np.concat([nearest(np.float32(sketches[span]), centres, 1)[:, 0] for span in batches(len(sketches))])
+        groups, count = np.empty(len(sketches), np.intp), 0
         for cell in np.split(np.argsort(cells, kind="stable"), np.cumsum(np.bincount(cells))[:-1]):
             for members in (cell[span] for span in batches(cell.size) if cell.size):
                 groups[members] = count + self.group(np.float32(sketches[members]))

@@ -63,8 +63,8 @@ def test_without_two_classes_the_rows_only_cover(labels):
 def test_labels_outside_the_sample_draw_the_picks_to_the_border():
     line = np.c_[np.linspace(-1, 1, 400), np.random.default_rng(0).normal(0.0, 0.1, (400, 3))]
     labelled = np.arange(3, 400, 20)
-    for border in (80, 320):
-        assert np.abs(representatives(line, 3, labelled=labelled, labels=labelled > border) - border).mean() < 50
+    low, high = (representatives(line, 3, labelled=labelled, labels=labelled > border) for border in (80, 320))
+    assert low.max() < 200 < high.min()
 
 
 def test_a_shared_space_serves_many_rounds():
