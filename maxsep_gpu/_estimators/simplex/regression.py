@@ -119,6 +119,8 @@ class Regression:
         if numbers.size < FEWEST_TUNING_ROWS:
             return None
         space = self.space
+        if numbers.size > 3 * MOST_TUNING_ROWS:  # the search's matrices would add to the peak beside so large a product
+            space = Space(space.X, space.geometry, keeps_product=False)
         equal = space.equal[numbers] if space.keeps_product else space.among(numbers, 0, keeps_product=False).equal
         _, firsts, equal = np.unique(equal, return_index=True, return_inverse=True)
         targets, weights = _without_x(rows, numbers).group_means(equal, firsts.size)
