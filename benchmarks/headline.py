@@ -32,14 +32,14 @@ KINDS = {
 
 
 def accuracies(result: str, column: str) -> dict[str, float]:
-    """Each set's first figure in a column of a result's first table."""
+    """Each set's first figure, and the mean's, in a column of a result's first table."""
     lines = (RESULTS / f"{result}.md").read_text("utf-8").splitlines()
     rows = [[cell.strip(" `") for cell in line.split("|")] for line in lines if line.startswith("|")]
     figures: dict[str, float] = {}
     for row in rows[2:]:
         if row[1] == "---":  # the next table
             break
-        if row[1] in SETS:
+        if row[1] in (*SETS, "Mean"):
             figures[row[1]] = float(row[rows[0].index(column)].split()[0])
     return figures
 
@@ -48,8 +48,8 @@ def plot(columns: dict[str, dict[str, float]]) -> None:
     figure = Figure(figsize=(8.5, 4.2), layout="constrained")
     axes = figure.subplots()
     for (title, figures), (*_, marker, colour) in zip(columns.items(), COLUMNS.values(), strict=True):
-        places = [SETS.index(name) for name in figures]
-        axes.plot(list(figures.values()), places, marker, color=colour, label=title.replace("`", ""), markersize=7)
+        values = [figures.get(name, np.nan) for name in SETS]
+        axes.plot(values, range(len(SETS)), marker, color=colour, label=title.replace("`", ""), markersize=7)
     axes.set_yticks(range(len(SETS)), [f"{name}: {KINDS[name]}" for name in SETS])
     axes.set(xlabel="accuracy from 300 labels (%)", ylim=(len(SETS) - 0.5, -0.5))
     axes.spines[["top", "right"]].set_visible(False)
@@ -68,7 +68,7 @@ def line(title: str, figures: list[float | None]) -> list[str]:
 def main() -> None:
     columns = {title: accuracies(result, column) for title, (result, column, *_) in COLUMNS.items()}
     lines = [line(f"`{name}`", [figures.get(name) for figures in columns.values()]) for name in SETS]
-    means = [np.mean(list(figures.values())) if len(figures) == len(SETS) else None for figures in columns.values()]
+    means = [figures.get("Mean") for figures in columns.values()]
     replace_table(
         DOCS.parent / "README.md", "headline", table(["Accuracy, %", *columns], [*lines, line("Mean", means)])
     )
