@@ -171,8 +171,16 @@ class Scorer:
         return rows if self.embed is None else self.embed(rows)
 
     def _labels_at(self, indices: Array) -> Array:
-        look_up = partial(labels_at, self.labels)
-        return dask_blocks.map_rows(look_up, indices) if is_dask(indices) else look_up(indices)
+        return look_up_labels(self.labels, indices)
+
+
+def look_up_labels(labels: np.ndarray, indices: Array) -> Array:
+    """`labels_at`, lazily for a Dask array. Each block stays apart, and on its own device."""
+    if not is_dask(indices):
+        return labels_at(labels, indices)
+    with on_device(indices._meta):
+        shown = labels_at(labels, namespace(indices._meta).zeros((0,) * indices.ndim, dtype=indices.dtype))
+        return indices.map_blocks(partial(labels_at, labels), meta=shown)
 
 
 def labels_at(labels: np.ndarray, indices: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import maxsep_gpu
-from maxsep_gpu import ESZSL, ESZSLCV, NearestMean, cross_entropy, predict, topk
+from maxsep_gpu import ESZSL, ESZSLCV, NearestMean, SimplexClassifier, cross_entropy, predict, topk
 from maxsep_gpu.metrics import gzsl, per_class_accuracy
 
 from ..libraries import need
@@ -149,3 +149,10 @@ def test_two_worker_processes_one_of_which_is_killed(tmp_path):
         close(ESZSL(S).fit(lazy.map_blocks(fatal, meta=lazy._meta), Y).coef_, ESZSL(S).fit(X, Y).coef_)
         assert int((tmp_path / "killed").read_text()) in workers
         client.wait_for_workers(2, timeout=60)  # its replacement, so that the cluster closes cleanly
+
+
+@pytest.mark.parametrize("kind", [ESZSL, SimplexClassifier])
+def test_predictions_keep_the_blocks_of_the_rows(kind):
+    model, lazy = kind().fit(X, Y.astype(str)), da.from_array(X, chunks=(50, -1))
+    assert model.predict(lazy).chunks == lazy.chunks[:1]
+    assert np.array_equal(model.predict(lazy).compute(), model.predict(X))

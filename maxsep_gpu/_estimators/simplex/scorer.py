@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core import dask_blocks
-from ..._core.arrays import Array, cast, is_dask, namespace, on_device
+from ..._core.arrays import Array, cast, namespace, on_device
 from ..._core.checks import integer
 from ..._core.errors import Argument, Message
 from ..._core.labels import to_host
@@ -16,7 +15,7 @@ from ..._core.rows import take_rows, to_device_of
 from ..._solves.kernel.kernels import MATMUL_ROWS, TILE_ROWS, full_precision
 from ..._solves.kernel.leave_one_out import least_probability
 from ..._solves.neighbours import largest
-from ..scorer import HOST_FLOATS, labels_at, map_chunks, map_to_dense
+from ..scorer import HOST_FLOATS, look_up_labels, map_chunks, map_to_dense
 from .examples import Head
 from .model import Model
 from .space import Neighbours
@@ -160,8 +159,7 @@ class SimplexScorer:
         return map_to_dense(function, X, self.labels.size, len(self.model.points), least=MATMUL_ROWS)
 
     def _labels_at(self, indices: Array) -> Array:
-        look_up = partial(labels_at, self.labels)
-        return dask_blocks.map_rows(look_up, indices) if is_dask(indices) else look_up(indices)
+        return look_up_labels(self.labels, indices)
 
     def _products(self, rows: Array) -> Array:
         """The scores without the bias."""
