@@ -35,6 +35,7 @@ def test_the_sanitizer_sees_each_arrays_own_allocation(cupy, monkeypatch):
 @pytest.mark.slow
 def test_the_sanitizer_takes_each_kind_of_kernel(monkeypatch):
     monkeypatch.setattr("shutil.which", lambda name: name)
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)  # a second -q would list only the files
     command = on_gpu.checks(cpu=False)["racecheck"]
     arguments = [sys.executable, "-m", "pytest", "--collect-only", *command[command.index("-c") + 2 :]]
     chosen = subprocess.check_output(arguments, cwd=on_gpu.ROOT, text=True)
