@@ -25,6 +25,8 @@ def maxsep(tmp_path, monkeypatch, capsys):
 
     def run(line, fails=None):
         before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
+        if fails:
+            capsys.readouterr()  # what the test's own calls have printed is no part of the error
         with pytest.raises(SystemExit) as stop:
             main(shlex.split(line))
         out, err = capsys.readouterr()
