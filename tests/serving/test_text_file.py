@@ -64,8 +64,9 @@ def test_texts_of_every_length_and_script_get_the_models_answers(model, path):
 def test_an_answer_does_not_depend_on_the_batch(model, path, int8):
     export_onnx(model, path, int8=int8)
     together = serve(path, QUERIES)["scores"]
+    tolerance = 1e-2 if int8 else 1e-4  # padding moves the last digit of a float, which can flip a rounding to 8 bits
     for i in (0, QUERIES.index(""), len(QUERIES) - 1):
-        np.testing.assert_allclose(serve(path, [QUERIES[i]])["scores"][0], together[i], atol=1e-4)
+        np.testing.assert_allclose(serve(path, [QUERIES[i]])["scores"][0], together[i], atol=tolerance)
 
 
 @pytest.mark.parametrize("int8", [False, True])
