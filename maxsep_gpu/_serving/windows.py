@@ -18,7 +18,7 @@ Encode = Callable[[Graph, str, str], list[str]]  # from a batch's ids and mask t
 
 
 class _Places(NamedTuple):
-    """Where each window lies in the input, with the longest first. Each is a column of int64."""
+    """Where each window lies in the input. Each is a column of int64."""
 
     texts: str
     skipped: str  # the tokens of the text that earlier windows hold, without head and tail
@@ -28,32 +28,49 @@ class _Places(NamedTuple):
 
 def add_windows(graph: Graph, ids: str, mask: str, windows: Windows, encode: Encode) -> list[str]:
     """For each text, the mean by tokens of its windows' embeddings, and the largest of any peaks."""
-    places = _find_windows(graph, graph.reduce_rows("ReduceSum", mask), windows)
-    embeddings, *peaks = _encode_in_batches(graph, ids, places, windows, encode)
-
-    def merged(values: str, reduction: str, start: float) -> str:
-        shape = graph.op("Concat", graph.op("Shape", ids, end=1), graph.op("Shape", values, start=1), axis=0)
-        starts = graph.op("Expand", np.float32(start), shape)
-        return graph.op("ScatterND", starts, places.texts, values, reduction=reduction)
-
-    tokens = graph.cast(graph.op("Max", places.lengths, 1), np.float32)
-    mean = graph.op("Div", merged(graph.op("Mul", embeddings, tokens), "add", 0), merged(tokens, "add", 0))
-    return [mean, *(merged(values, "max", -np.inf) for values in peaks)]
+    places, counts = _find_windows(graph, graph.reduce_rows("ReduceSum", mask), windows)
+    total = graph.op("Shape", places.lengths, end=1)
+    _, order = graph.results(2, "TopK", places.lengths, total, axis=0)
+    _, positions = graph.results(2, "TopK", order, total, axis=0, largest=0)
+    longest_first = _Places(*(graph.op("GatherND", column, order) for column in places))
+    results = _encode_in_batches(graph, ids, longest_first, windows, encode)
+    tokens = graph.cast(graph.op("Max", longest_first.lengths, 1), np.float32)
+    return _merge(graph, counts, positions, tokens, results)
 
 
-def _find_windows(graph: Graph, text_lengths: str, windows: Windows) -> _Places:
-    """A window starts at each multiple of the step within a text's body. An empty body has one too."""
+def _find_windows(graph: Graph, text_lengths: str, windows: Windows) -> tuple[_Places, str]:
+    """The windows, text after text, and how many each text has.
+
+    A window starts at each multiple of the step within a text's body. An empty body has one too.
+    """
     frame = windows.head + windows.tail
     step = windows.size - frame
     bodies = graph.op("Max", graph.op("Sub", text_lengths, frame), 1)
     starts = graph.op("Range", 0, graph.op("ReduceMax", bodies, keepdims=0), step)
-    pairs = graph.op("Transpose", graph.op("NonZero", graph.op("Less", starts, bodies)))
+    is_window = graph.op("Less", starts, bodies)
+    pairs = graph.op("Transpose", graph.op("NonZero", is_window))
     texts, numbers = graph.results(2, "Split", pairs, axis=1, num_outputs=2)
     skipped, own_lengths = graph.op("Mul", numbers, step), graph.op("GatherND", text_lengths, texts)
     lengths = graph.op("Min", graph.op("Sub", own_lengths, skipped), windows.size)
+    counts = graph.reduce_rows("ReduceSum", graph.cast(is_window, np.int64))
+    return _Places(texts, skipped, lengths, own_lengths), counts
 
-    _, order = graph.results(2, "TopK", lengths, graph.op("Shape", lengths, end=1), axis=0)
-    return _Places(*(graph.op("GatherND", column, order) for column in (texts, skipped, lengths, own_lengths)))
+
+def _merge(graph: Graph, counts: str, positions: str, tokens: str, results: list[str]) -> list[str]:
+    """Reduce the windows of one text after another. `positions` says, in the texts' order, which rows hold them.
+
+    A scatter with a reduction would be shorter, but onnxruntime's threads race on repeated indices and lose windows.
+    """
+    body = graph.inner()
+    end, count = body.input("end", np.int64, 1), body.input("count", np.int64, 1)
+    rows = body.op("Slice", positions, body.op("Sub", end, count), end)
+    weights, embeddings, *peaks = (body.op("GatherND", values, rows) for values in (tokens, *results))
+    shares = body.op("Div", weights, body.op("ReduceSum", weights))
+    merged = [body.op("ReduceSum", body.op("Mul", embeddings, shares), [0], keepdims=0)]
+    merged += [body.op("ReduceMax", values, [0], keepdims=0) for values in peaks]
+    body.outputs += [graph.helper.make_tensor_value_info(row, body.type_of(np.float32), [None]) for row in merged]
+    ends = graph.op("CumSum", counts, 0)
+    return graph.results(len(merged), "Scan", ends, counts, body=body.as_body("text"), num_scan_inputs=2)
 
 
 def _encode_in_batches(graph: Graph, ids: str, places: _Places, windows: Windows, encode: Encode) -> list[str]:

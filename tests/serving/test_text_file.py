@@ -81,6 +81,12 @@ def test_the_file_has_standard_operators_and_no_local_path(model, path, tiny, in
         assert os.fsencode(folder) not in path.read_bytes()
 
 
+def test_windows_are_merged_without_a_scatter(model, path):
+    """onnxruntime's threads race in a scatter with repeated indices, too rarely for a test of the answers to see it."""
+    export_onnx(model, path)
+    assert not [node.op_type for node in need("onnx").load(path).graph.node if "Scatter" in node.op_type]
+
+
 def test_int8_is_smaller_and_says_how_far_it_moved(model, path):
     exact, size = export_onnx(model, path), path.stat().st_size
     agreement = export_onnx(model, path, int8=True)
