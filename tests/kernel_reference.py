@@ -50,7 +50,7 @@ class Reference:
         sizes = np.bincount(self.y, self.weights)
         k = sizes.size - 1
         self.targets = project(prototypes(k, dtype=np.float64)[self.y]) + 1 / k
-        self.divisors = 1 / factors(sizes, balanced)
+        self.divisors = 1 / factors(sizes, balanced, named=~np.isin(np.arange(k + 1), np.asarray(y)[weights > 0]))
         self.votes = self.divisors**-2 if balanced is True else 1
 
     def kernel(self, a, b):
@@ -126,9 +126,10 @@ def shrunk(counts):
     return pseudo / pseudo.sum()
 
 
-def factors(sizes, balanced):
+def factors(sizes, balanced, named=None):
     if balanced == "auto":
-        unscaled = shrunk(sizes) ** (1 / 4) / np.maximum(sizes, 1) ** (1 / 2)
+        counts = sizes if named is None else np.where(named, np.median(sizes[~named]), sizes)
+        unscaled = shrunk(counts) ** (1 / 4) / np.maximum(sizes, 1) ** (1 / 2)
         return unscaled * sizes.sum() / (unscaled @ sizes)
     return np.sqrt(sizes.mean() / sizes) if balanced else np.ones(sizes.size)
 

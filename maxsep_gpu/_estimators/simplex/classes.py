@@ -33,13 +33,13 @@ class Classes:
         return simplex_target(int(np.count_nonzero(examples.sizes)))
 
     def loss(self, left_out: LeftOut, examples: "Examples", balanced: Balanced) -> float:
-        return _fit_link(left_out, examples.sizes, balanced)[2]
+        return _fit_link(Evidence(examples.sizes, examples.seen, left_out), balanced)[2]
 
     def without_own_weight(self, scores: np.ndarray, own: np.ndarray, model: Model) -> np.ndarray:
         """Left-out scores as they would be if the weights `own`, (rows, C), had not entered the classes' factors."""
         own, places = np.unique(own, axis=0, return_inverse=True)
         sizes = np.where(model.final.sizes - own > 1e-9 * own, model.final.sizes - own, 0)
-        factors = np.stack([class_factors(row, model.balanced) for row in sizes])
+        factors = np.stack([class_factors(row, model.final.seen, model.balanced) for row in sizes])
         return rebalanced(scores, factors[places.reshape(-1)], model.factors)
 
     def calibrated(self, model: Model, examples: "Examples") -> Model:
@@ -56,6 +56,9 @@ class Classes:
             examples.require_rows("merging a class that has a signature")
         rescale = simplex_target(int(after)) / simplex_target(int(present.sum()))
 
+        def merged(old: Evidence) -> Evidence:
+            return Evidence(old.sizes @ into, old.seen @ into > 0, added_up(old.left_out))
+
         def added_up(old: LeftOut | None) -> LeftOut | None:
             if old is None:
                 return None
@@ -63,8 +66,8 @@ class Classes:
 
         new = replace(
             model,
-            labelled=Evidence(model.labelled.sizes @ into, added_up(model.labelled.left_out)),
-            pooled=model.pooled and Evidence(model.pooled.sizes @ into, added_up(model.pooled.left_out)),
+            labelled=merged(model.labelled),
+            pooled=model.pooled and merged(model.pooled),
             judged=added_up(model.judged),
         )
         if model.draw is not None and model.draw.shares is not None:
@@ -88,7 +91,7 @@ class Classes:
     def margins(self, model: Model, scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's lead over the best other class, and that class. It is infinite without a class of the model."""
         sizes, own = model.labelled.sizes, (np.arange(y.size), y)
-        scores = np.where(sizes > 0, scores * class_factors(sizes, model.balanced), -np.inf)
+        scores = np.where(sizes > 0, scores * model.labelled.factors(model.balanced), -np.inf)
         own_scores = np.where((y >= 0) & np.isfinite(scores[own]), scores[own], np.inf)
         scores[own] = -np.inf
         return own_scores - scores.max(axis=1), scores.argmax(axis=1)
@@ -148,10 +151,8 @@ def softened(model: Model, earlier: float) -> Model:
 
 def _calibrated(model: Model, has_sets: bool) -> Model:
     judged, reference = model.judged, model.final.left_out
-    if judged is None:
-        link, own, _ = _fit_link(model.labelled.left_out, model.labelled.sizes, model.balanced)
-    else:
-        link, own, _ = _fit_link(judged, model.final.sizes, model.balanced)
+    evidence = model.labelled if judged is None else replace(model.final, left_out=judged)
+    link, own, _ = _fit_link(evidence, model.balanced)
     if judged is not None and model.draw is not None and len(judged) >= FAIR_SAMPLE:
         reference = judged
     familiarity = tuple(ranks.astype(model.dtype) for ranks in _familiarity(reference, model))
@@ -159,13 +160,15 @@ def _calibrated(model: Model, has_sets: bool) -> Model:
     return replace(model, link=link, own_probabilities=own_probabilities, familiarity=familiarity).scaled(model.factors)
 
 
-def _fit_link(left_out: Any, sizes: np.ndarray, balanced: Balanced) -> tuple[Link, Ranks, float]:
+def _fit_link(evidence: Evidence, balanced: Balanced) -> tuple[Link, Ranks, float]:
     """The link, the ranks of the rows' own probabilities, and the loss.
 
     With `balanced=True` the classes weigh alike in it. Otherwise each row counts once.
     """
-    present, weights = sizes > 0, left_out.weights.astype(float)
-    factors, shares = class_factors(sizes, balanced)[present], left_out.targets.toarray()[:, present].astype(float)
+    left_out = evidence.left_out
+    assert left_out is not None
+    present, weights = evidence.sizes > 0, left_out.weights.astype(float)
+    factors, shares = evidence.factors(balanced)[present], left_out.targets.toarray()[:, present].astype(float)
     scores, shares = left_out.scores[:, present] * factors, shares / shares.sum(axis=1, keepdims=True)
     votes = shares * (factors**2 if balanced is True else 1) * weights[:, None]
     totals = votes.sum(axis=1)

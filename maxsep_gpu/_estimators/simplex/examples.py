@@ -97,6 +97,11 @@ class Examples:
         """The same, with 1 for a signature."""
         return self.row_sizes + np.bincount(self.described, minlength=self.classes.size)
 
+    @property
+    def seen(self) -> np.ndarray:
+        """Whether each class has rows of positive weight."""
+        return self.row_sizes > 0
+
     def marked(self, mark: Mark) -> np.ndarray:
         """The numbers of the rows that have a mark."""
         return np.empty(0, np.intp) if self.marks is None else np.flatnonzero(self.marks == mark)

@@ -22,7 +22,7 @@ from . import checks
 from .balance import Balanced
 from .examples import Examples, Mark, column_type
 from .fingerprints import Fingerprints
-from .model import Draw, Model
+from .model import Draw, Evidence, Model
 from .placing import moved_signatures, place
 from .pool import Pool
 from .regression import LeaveOut, Regression
@@ -81,7 +81,8 @@ def solve(
     # With a pool, the judges are left out of the second solve.
     leave_out = LeaveOut(sample=0) if has_pool and judges else LeaveOut(SAMPLE, examples.may_judge, judges)
     solution = regression.solve(rows, ridge, leave_out)
-    model = Model.of(regression.kernel, solution, examples.sizes, ridge, balanced)
+    labelled = Evidence(examples.sizes, examples.seen, solution.left_out)
+    model = Model.of(regression.kernel, solution, labelled, ridge, balanced)
     if judges and (drawn := whole.labelled_random_rows.size):
         model = replace(model, draw=Draw(blank=whole.marked(Mark.RANDOM).size - drawn, shares=None))
 
@@ -107,7 +108,7 @@ def fit(
     space: Space | None = None,
 ) -> Fit:
     """Solve for the examples. With `may_wait`, rows that are too few for a model are held until there are more."""
-    keeps_rows, seen = len(examples) <= settings.landmarks, examples.row_sizes > 0
+    keeps_rows, seen = len(examples) <= settings.landmarks, examples.seen
     with solving(examples, settings):
         examples = examples.take(np.arange(len(examples))) if keeps_rows else examples
         numbers = rows_to_fit(examples, settings)
@@ -187,6 +188,8 @@ def solving(examples: Examples, settings: Settings) -> Iterator[None]:
 
 def _chosen_ridge(examples: Examples, balanced: Balanced, regression: Regression, rows: Rows) -> float:
     """The best for an exact solve of a sample. Landmarks smooth a fit themselves, so it falls with their share."""
+    if not examples.seen[examples.described].all():
+        return DEFAULT_RIDGE  # a larger one mutes a class with only a signature, and no left-out row would show that
     loss = partial(examples.head.loss, examples=examples, balanced=balanced)
     best = regression.best_factor(rows, examples.may_judge, RIDGES, loss) or DEFAULT_RIDGE
     share = min(regression.landmarks / max(np.isfinite(rows.ridges).sum(), 1), 1)

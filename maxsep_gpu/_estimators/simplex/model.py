@@ -21,7 +21,11 @@ class Evidence:
     """What one regression knows of its classes."""
 
     sizes: np.ndarray  # (C,): the total weight of each; 0 for one that is never predicted
+    seen: np.ndarray  # (C,): whether any of that weight is from rows, and not from a signature
     left_out: LeftOut | None  # kept only where the rows are not, so that merged classes can be calibrated again
+
+    def factors(self, balanced: Balanced) -> np.ndarray:
+        return class_factors(self.sizes, self.seen, balanced)
 
 
 @dataclass(frozen=True)
@@ -68,17 +72,17 @@ class Model:
 
     @property
     def factors(self) -> np.ndarray:
-        return class_factors(self.final.sizes, self.balanced)
+        return self.final.factors(self.balanced)
 
     @property
     def dtype(self) -> np.dtype:
         return np.dtype(dtype_name(self.points.vectors.dtype))
 
     @classmethod
-    def of(cls, kernel: Gaussian, solution: Solution, sizes: np.ndarray, ridge: float, balanced: Balanced) -> "Model":
+    def of(cls, kernel: Gaussian, solution: Solution, labelled: Evidence, ridge: float, balanced: Balanced) -> "Model":
         """The model of the labelled rows, before it is calibrated."""
         parts = solution.points, solution.coefficients.T, solution.sources, solution.is_neighbour
-        return cls(kernel, *parts, ridge, balanced, Evidence(sizes, solution.left_out))
+        return cls(kernel, *parts, ridge, balanced, labelled)
 
     def solved_as(self, solution: Solution) -> "Model":
         return replace(
@@ -106,8 +110,8 @@ class Model:
 
         def trimmed(evidence: Evidence, with_targets: bool) -> Evidence:
             if not keeps_left_out or (old := evidence.left_out) is None:
-                return Evidence(evidence.sizes, None)
+                return replace(evidence, left_out=None)
             targets = old.targets if with_targets else csr_array(old.targets.shape)
-            return Evidence(evidence.sizes, replace(old, targets=targets).astype(self.dtype))
+            return replace(evidence, left_out=replace(old, targets=targets).astype(self.dtype))
 
         return replace(self, labelled=trimmed(self.labelled, True), pooled=self.pooled and trimmed(self.pooled, False))

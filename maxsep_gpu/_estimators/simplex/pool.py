@@ -46,12 +46,12 @@ class Pool:
         folds = [] if judges is None else list(self._folds(judges))
 
         is_stray = find_strays(regression.space, examples.is_labelled, regression.seed)
-        is_stray &= examples.row_sizes[columns] > 0  # a class with only a signature has no labelled row to be close to
+        is_stray &= examples.seen[columns]  # a class with only a signature has no labelled row to be close to
         reference = examples.may_judge & ~is_stray  # picks take the odd rows, so the pool alone would be no fair sample
         solution = regression.solve(labelling.rows, self.ridge, LeaveOut(SAMPLE, reference, judges, ~is_stray))
         # Each counts once in the reference, where the solve has weighed a labelled row many times as much.
         sample = replace(solution.left_out, weights=np.ones(len(solution.left_out)))
-        model = replace(first.solved_as(solution), pooled=Evidence(labelling.sizes, sample))
+        model = replace(first.solved_as(solution), pooled=Evidence(labelling.sizes, labelling.sizes > 0, sample))
 
         if judges is None:
             model = Classes().calibrated(model, examples)
@@ -64,7 +64,8 @@ class Pool:
         inverse_columns = solution.inverse_times(members)
         for groups, without in folds:
             left_out = self._left_out_scores(inverse_columns[:, groups], labelling.rows, without.rows, judges, groups)
-            judged[groups] = rebalanced(left_out, class_factors(without.sizes, self.balanced), model.factors)
+            own_factors = class_factors(without.sizes, without.sizes > 0, self.balanced)
+            judged[groups] = rebalanced(left_out, own_factors, model.factors)
         model = model.judged_by(replace(solution.judged, scores=judged), judges, self.labelled)
         model = Classes().calibrated(model, examples)
         if model.draw is not None:

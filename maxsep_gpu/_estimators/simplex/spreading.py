@@ -37,7 +37,8 @@ def spread(
         nodes = csr_array((weights, (space.equal, np.arange(y.size))))
         votes = (nodes @ OneHot(y, sizes.size)[:])[:, present]
         scores, node_weights = scores[np.ix_(space.distinct, present)], nodes.sum(axis=1) / weights.sum()
-        counts, factors = votes.sum(axis=0), class_factors(sizes[present], balanced)
+        counts = votes.sum(axis=0)
+        factors = class_factors(sizes[present], counts > 0, balanced)
         shares = _class_shares(scores, node_weights, factors, counts)
         if not counts.all():  # a class with only a signature would otherwise lose its rows to the labelled ones
             scores = scores * factors.astype(scores.dtype)

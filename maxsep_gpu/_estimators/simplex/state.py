@@ -57,12 +57,12 @@ def export_fit(state: State, fit: Fit) -> None:
 def restore_fit(stored: StoredState) -> Fit:
     stored = _from_version_1(stored) if stored.facts["version"] == 1 else stored
     examples, settings = _restore_examples(stored), Settings(*stored.facts["settings"])
-    markers = stored.facts.get("markers")
+    markers, seen = stored.facts.get("markers"), among(examples.classes, stored.labels("seen", "s"))
     fit = Fit(
         examples,
         settings,
-        seen=among(examples.classes, stored.labels("seen", "s")),
-        model=_restore_model(stored, examples.X, settings.balanced) if "coefficients" in stored else None,
+        seen,
+        model=_restore_model(stored, examples.X, seen, settings.balanced) if "coefficients" in stored else None,
         markers=markers and tuple(markers),
     )
     if "fingerprint" in stored:
@@ -109,7 +109,7 @@ def _restore_transduction(stored: StoredState, fit: Fit) -> np.ndarray | None:
     return np.where(fit.examples.is_labelled, fit.examples.y, likeliest).astype(column_type(classes))
 
 
-def _restore_model(stored: StoredState, X: Array | None, balanced: Balanced) -> Model:
+def _restore_model(stored: StoredState, X: Array | None, seen: np.ndarray, balanced: Balanced) -> Model:
     kernel = Gaussian(stored.array("centre", "d", keep_dtype=True), positive(stored.facts["gamma"], "gamma"))
     vectors, coefficients = (
         cast(stored.array(name, axes, keep_dtype=True), kernel.centre.dtype)
@@ -135,7 +135,8 @@ def _restore_model(stored: StoredState, X: Array | None, balanced: Balanced) -> 
         return LeftOut(scores, targets, weights, nearness)
 
     def evidence(name: str) -> Evidence:
-        return Evidence(stored.host(f"{name}_sizes", "c"), left_out(name))
+        sizes = stored.host(f"{name}_sizes", "c")
+        return Evidence(sizes, sizes > 0 if name == "pooled" else seen, left_out(name))
 
     draw = None
     if "blank_rows" in stored.facts and "judged_scores" in stored:

@@ -10,7 +10,7 @@ from ..._core.arrays import Array, cast, namespace
 from ..._core.labels import to_host
 from ..._solves.kernel.leave_one_out import LeftOut, fit_tag_curve
 from .balance import Balanced
-from .model import Evidence, Model
+from .model import Model
 from .report import Report, report_on_tags
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Tags:
         left_out = model.labelled.left_out if model.judged is None else model.judged
         assert left_out is not None
         curve = np.stack(fit_tag_curve(left_out, _frequencies(examples))[:2])
-        return replace(model, curve=curve, labelled=Evidence(model.labelled.sizes, None)).scaled(curve[0])
+        return replace(model, curve=curve, labelled=replace(model.labelled, left_out=None)).scaled(curve[0])
 
     def regrouped(self, model: Model, columns: np.ndarray, examples: "Examples") -> Model:
         """Tags can only be renamed, and keep their order."""

@@ -145,7 +145,7 @@ def test_two_classes_of_80_and_4_rows(job):
 
 def test_classes_known_only_by_name(job, banking77):
     seen = job.keeping(~np.isin(job.train_y, banking77["unseen"]))
-    model = SimplexClassifier(banking77["signatures"], ridge=0.05, balanced=True).fit(seen.train_x, seen.train_y)
+    model = SimplexClassifier(banking77["signatures"]).fit(seen.train_x, seen.train_y)
     assert metrics.gzsl(model.decision_function(job.test_x), job.test_y, model.seen_classes_).harmonic >= 0.78
 
 

@@ -35,6 +35,12 @@ def test_the_ridge_grows_with_wrong_labels(lib):
     close(lib.numpy(model.predict_proba(lib.array(rows))), expected.predict_proba(rows), 1e-7)
 
 
+def test_a_class_with_only_a_signature_keeps_the_default_ridge():
+    rows, labels = with_wrong_labels(0.4)
+    assert SimplexClassifier({0: rows[labels == 0].mean(axis=0)}).fit(rows, labels).ridge_ > 0.05
+    assert SimplexClassifier({99: -rows[0]}).fit(rows, labels).ridge_ == 0.05
+
+
 def test_few_distinct_rows_keep_the_default_ridge():
     rows, labels = with_wrong_labels(0.4, 150)
     assert SimplexClassifier(ridge="auto").fit(rows.repeat(3, 0), labels.repeat(3)).ridge_ == 0.05
