@@ -52,6 +52,7 @@ class Sheet:
         self.path, self._rows, self._hints = path, rows, hints
         self.classes: set[str] = set()  # known ones, which a workbook offers beside the labels that it holds
         self.has_tags = reading is not None and reading.labels.tag_sets is not None
+        self.notes = [] if reading is None else reading.labels.notes
         self._identity = identity_columns(rows)
         if isinstance(rows, TableRows):
             rows.copied = [column.position for column in self._identity]
@@ -70,10 +71,12 @@ class Sheet:
         self._gaps = {row for row in self._column("label") if not is_labelled[row]}  # their cells say -1 or the like
 
     @classmethod
-    def open(cls, path: Path, rows: Rows, among: Iterable[int] | None = None, hints: Hints = NO_HINTS) -> Self:
+    def open(
+        cls, path: Path, rows: Rows, among: Iterable[int] | None = None, hints: Hints = NO_HINTS, exact: bool = False
+    ) -> Self:
         """The sheet at `path`, or an empty one. It holds the ids and texts of the rows `among`, by default of all."""
         digest, is_new = digest_of(path), holds_nothing(path)
-        sheet = cls(path, rows, None if is_new else read_labels(Source(path), rows, hints, Rules()), hints)
+        sheet = cls(path, rows, None if is_new else read_labels(Source(path), rows, hints, Rules(exact=exact)), hints)
         if is_new:
             sheet._digest = digest
         sheet.require_replaceable()
@@ -84,9 +87,11 @@ class Sheet:
         """The rows that have a line, in the sheet's order."""
         return list(dict.fromkeys(line.row for line in self._contents.lines if line.row is not None))
 
-    def labels(self) -> dict[int, str]:
-        """The label of each row that has one, in its usual spelling."""
+    def labels(self, exact: bool = False) -> dict[int, str]:
+        """The label of each row that has one: in its usual spelling, or if `exact` as it is written."""
         labels = {row: unguarded(cell) for row, cell in self._column("label").items() if row not in self._gaps}
+        if exact:
+            return labels
         spellings = usual_spellings(Counter(labels.values()))
         return {row: spellings[label] for row, label in labels.items()}
 

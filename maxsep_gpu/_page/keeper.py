@@ -1,11 +1,12 @@
 """The sheet on disk. A change is either saved whole or not made, and only one server at a time may make one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from .._core.partial_labels import AmbiguousLabelError
 from .._files.rows import Rows
 from .._files.sheets import BOTH, RANDOM, Sheet, SheetChangedError
 from .._files.tables.table import Hints
@@ -20,13 +21,18 @@ class Keeper:
         rows, labels, marks: what the sheet holds for the rows of the pool. Each is replaced, and never changed.
     """
 
-    def __init__(self, path: Path, table: Rows, hints: Hints) -> None:
-        self.path, self._table, self._hints = path, table, hints
-        self.pool = Pool(table, Sheet.open(path, table, (), hints).rows())
+    def __init__(self, path: Path, table: Rows, hints: Hints, exact_labels: bool = False) -> None:
+        self.path, self._table, self._hints, self.exact_labels = path, table, hints, exact_labels
+        self.pool = Pool(table, self._open(()).rows())
         target = path.resolve()
         # Each save replaces the sheet's file, so a lock on that file would not last.
         self._lock = FileLock(target.with_name(f".{target.name}.lock"), blocking=False, thread_local=False)
         self._take(self._read())
+
+    @property
+    def notes(self) -> list[str]:
+        """What reading the sheet found, such as spellings that count as one class."""
+        return self._sheet.notes
 
     def id_of(self, row: int) -> str | None:
         return self._sheet.id_of(row)
@@ -81,8 +87,17 @@ class Keeper:
             raise self._unwritable(error) from error
         self._take(self._sheet)
 
+    def _open(self, among: Iterable[int]) -> Sheet:
+        try:
+            return Sheet.open(self.path, self._table, among, self._hints, self.exact_labels)
+        except AmbiguousLabelError:
+            raise ValueError(
+                f"-1 in {self.path} could be a class or the mark of a row without a label; give the class a name, "
+                "such as 'negative', or empty those cells"
+            ) from None
+
     def _read(self) -> Sheet:
-        sheet = Sheet.open(self.path, self._table, self.pool.texts, self._hints)
+        sheet = self._open(self.pool.texts)
         if sheet.has_tags:
             raise ValueError(
                 f"{self.path} holds lists of tags, but the page gives each row one class; fill that sheet in a "
@@ -95,7 +110,7 @@ class Keeper:
     def _take(self, sheet: Sheet) -> None:
         self._sheet = sheet
         self.rows = dict.fromkeys(row for row in sheet.rows() if row in self.pool)  # a set, in the sheet's order
-        self.labels = {row: label for row, label in sheet.labels().items() if row in self.pool}
+        self.labels = {row: label for row, label in sheet.labels(self.exact_labels).items() if row in self.pool}
         self.marks = {row: mark for row, mark in sheet.marks().items() if row in self.pool}
 
     def _changed(self) -> Refusal:

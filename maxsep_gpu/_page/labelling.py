@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,7 @@ class Labelling:
 
     def __init__(self, keeper: Keeper, adviser: Adviser, names: dict[str, Named]) -> None:
         self.pool, self.keeper, self.adviser = keeper.pool, keeper, adviser
+        self._key: Callable[[str], str] = str if keeper.exact_labels else spelling_key  # the same for one class
         self._classes: Classes = dict(names)
         self._start()
 
@@ -91,7 +93,7 @@ class Labelling:
         counts = self.counts()
         if typed in counts:
             return typed
-        return next((name for name in counts if spelling_key(name) == spelling_key(typed)), typed.strip())
+        return next((name for name in counts if self._key(name) == self._key(typed)), typed.strip())
 
     def answer(self, row: int, typed: str) -> None:
         self._record("answer", row, self._checked(self.spelling(typed)))
@@ -131,8 +133,8 @@ class Labelling:
         self.steps: list[Step] = []
         self.turns = Turns(self.keeper, lambda: self.adviser.advice.picks)
         # A class of --names takes the spelling that the sheet has for it.
-        in_sheet = {spelling_key(label): label for label in self.keeper.labels.values()}
-        given = {in_sheet.get(spelling_key(name), name): named for name, named in self._classes.items() if named}
+        in_sheet = {self._key(label): label for label in self.keeper.labels.values()}
+        given = {in_sheet.get(self._key(name), name): named for name, named in self._classes.items() if named}
         self._classes = given | {label: None for label in self.keeper.labels.values() if label not in given}
         self.adviser.update(self.answers())
 

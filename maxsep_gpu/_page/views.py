@@ -23,6 +23,7 @@ def state(labelling: Labelling) -> View:
         "classes": [{"name": name, "count": count} for name, count in labelling.counts().items()],
         "recent": [_excerpt(labelling, row) for row in labelling.recent()[:MOST_RECENT]],
         "none": labelling.spelling(NONE_OF_THESE),
+        "exact_labels": keeper.exact_labels,
         "sheet": keeper.path.name,
         "rows": pool.total,
         "labelled": len(keeper.labels),

@@ -111,7 +111,7 @@ def pick(
 
 
 @command("label pool.parquet -o labels.csv", "label tickets.csv --text body --names names.txt -o labels.csv")
-@with_row_options(*OF_ROWS, "label_encoding", prefers_vectors=True)
+@with_row_options(*OF_ROWS, "exact_labels", "label_encoding", prefers_vectors=True)
 def label(
     rows: RowOptions,
     features: Features,

@@ -30,8 +30,9 @@ def run(options: RowOptions, output: Path, names: Path | None, port: int, opens_
         listener = cleanup.enter_context(listen(port))
         reader = Reader(options, names)
         rows = reader.rows()
-        keeper = Keeper(output, rows, reader.label_hints(output))
+        keeper = Keeper(output, rows, reader.label_hints(output), options.exact_labels)
         cleanup.callback(keeper.release)
+        reader.notes += keeper.notes
         try:
             keeper.claim()
         except Refusal as refusal:  # the page says so too, and can try again

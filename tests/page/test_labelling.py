@@ -39,10 +39,11 @@ def start(sheet):
     """Starts a labelling, in place of the one before. Its picks are the end of the draw, unless they are given."""
     keepers = []
 
-    def start(picks=None, names=()):
+    def start(picks=None, names=(), exact_labels=False):
         for keeper in keepers:
             keeper.release()
-        keepers.append(keeper := Keeper(sheet, Inputs().open_rows(str(sheet.with_name("pool.parquet"))), NO_HINTS))
+        rows = Inputs().open_rows(str(sheet.with_name("pool.parquet")))
+        keepers.append(keeper := Keeper(sheet, rows, NO_HINTS, exact_labels))
         adviser = FixedAdviser(keeper.pool.draw[::-1] if picks is None else picks)
         return Labelling(keeper, adviser, {name: Named(np.ones(16)) for name in names})
 
@@ -238,6 +239,26 @@ def test_case_and_outer_spaces_make_no_new_class_but_a_class_can_be_respelt(star
 def test_tags_are_refused(start, sheet):
     write_sheet(sheet, ["row", "id", "label"], [0, "T0", '["a", "b"]'], [1, "T1", '["a"]'])
     with pytest.raises(ValueError, match="fill that sheet in a spreadsheet"):
+        start()
+
+
+def test_spellings_that_count_as_one_class_are_noted(start, sheet):
+    write_sheet(sheet, ["row", "id", "label"], [0, "T0", "Refund"], [1, "T1", "refund"], [2, "T2", "refund"])
+    labelling = start()
+    assert labelling.counts() == {"refund": 3}
+    assert any("'Refund'" in note for note in labelling.keeper.notes)
+
+
+def test_exact_labels_keep_spellings_apart(start, sheet):
+    write_sheet(sheet, ["row", "id", "label"], [0, "T0", "A"], [1, "T1", "a"], [2, "T2", "b"])
+    labelling = start(exact_labels=True)
+    labelling.answer(labelling.current(), "B")
+    assert start(exact_labels=True).counts() == {"A": 1, "a": 1, "b": 1, "B": 1}
+
+
+def test_an_ambiguous_minus_one_is_refused_with_a_remedy_that_needs_no_flag(start, sheet):
+    write_sheet(sheet, ["row", "id", "label"], [0, "T0", -1], [1, "T1", 0], [2, "T2", 1])
+    with pytest.raises(ValueError, match="give the class a name"):
         start()
 
 

@@ -50,7 +50,7 @@ export class Chooser {
     const typed = field.value.trim();
     const ranked = this.#classes.map((entry) => ({ ...entry, rank: rank(plain(entry.name), plain(typed)) }));
     this.#matches = ranked.filter((entry) => entry.rank >= 0);
-    this.#matches.sort((a, b) => a.rank - b.rank || a.name.localeCompare(b.name));
+    this.#matches.sort((a, b) => a.rank - b.rank || (b.name === typed) - (a.name === typed) || a.name.localeCompare(b.name));
     if (typed && this.#matches[0]?.rank !== 0) this.#matches.push({ name: typed, isNew: true });
     list.replaceChildren(...this.#matches.map((entry, index) => this.#option(entry, index)));
     this.#setListing(true);

@@ -42,8 +42,8 @@ function searchNote(asked, { rows, count, among }) {
 
 moveByArrows(byId("results"), byId("words"));
 
-/** Open the renaming of one of `classes`. `done(view)` is called once the sheet has the new name. */
-export function openRename(classes, done) {
+/** Open the renaming of one of a view's classes. `done(view)` is called once the sheet has the new name. */
+export function openRename({ classes, exact_labels: isExact }, done) {
   const [oldName, newName, note] = [byId("old-name"), byId("new-name"), byId("rename-note")];
   const options = () => classes.map(({ name }) => name).sort((a, b) => a.localeCompare(b))
     .map((name) => element("option", { value: name }, name));
@@ -51,8 +51,9 @@ export function openRename(classes, done) {
   byId("class-names").replaceChildren(...options());
 
   function describe() {
-    const typed = newName.value.trim().toLowerCase();
-    const target = classes.find(({ name }) => name !== oldName.value && name.toLowerCase() === typed);
+    const key = (name) => (isExact ? name : name.toLowerCase());
+    const typed = key(newName.value.trim());
+    const target = classes.find(({ name }) => name !== oldName.value && key(name) === typed);
     const { count } = classes.find(({ name }) => name === oldName.value);
     byId("rename-submit").textContent = target ? "Merge" : "Rename";
     say(note, `${counted(count, "label")} will ${target ? `join ${quoted(target.name)}` : "change"}. You can undo this.`);

@@ -99,7 +99,7 @@ function reviewSuspects() {
 
 function rename() {
   if (!view.classes.length) return say(byId("notice"), "There are no classes to rename yet.");
-  openRename(view.classes, (renamed) => act(() => ([view, visit] = [renamed, null])));
+  openRename(view, (renamed) => act(() => ([view, visit] = [renamed, null])));
 }
 
 const leave = () => act(() => (visit = null));
