@@ -165,7 +165,7 @@ class Examples:
 
     def aligned(self, batch: "Examples") -> "Examples":
         """A batch whose y has our form."""
-        if type(batch) is not type(self):
+        if batch._form != self._form:
             raise ValueError(
                 f"y has {batch._form} a row, but the model has {self._form}; pass y in the form of the fit"
             )
@@ -269,10 +269,7 @@ class TaggedExamples(Examples):
 
     def aligned(self, batch: Examples) -> Examples:
         """With the columns of our tags: by name if the batch names them, and otherwise by position."""
-        if batch._form != self._form:
-            raise ValueError(
-                f"y has {batch._form} a row, but the model has {self._form}; pass y in the form of the fit"
-            )
+        batch = super().aligned(batch)
         if np.array_equal(batch.classes, np.arange(batch.classes.size)):
             return batch
         return replace(
