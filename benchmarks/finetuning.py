@@ -97,7 +97,9 @@ def compare(pool: Split, y: np.ndarray, test: Split) -> dict[str, Any]:
     with mock.patch.object(_training, "train_encoder", timed):
         model.fit(pool.texts, y)
     result["fit"] = time.process_time() - start
-    return result | {"trained": scores(model.predict(test.texts), test.labels)}
+    new = model.encode(test.texts)
+    result["unfamiliar"] = 100 * np.mean(model.classifier_.familiarity(new) < 0.05)
+    return result | {"trained": scores(model.classifier_.predict(new), test.labels)}
 
 
 def picked_labels(name: str) -> dict[str, Any]:
@@ -157,12 +159,13 @@ def comparison(measure: Callable[[str], dict[str, Any]], names: list[str]) -> st
     rows = []
     for title, members in (groups | {"Mean": names}).items():
         if members:
-            untrained, trained, training, fit = (
+            untrained, trained, unfamiliar, training, fit = (
                 np.mean([results[name][key] for name in members], axis=0)
-                for key in ("untrained", "trained", "training", "fit")
+                for key in ("untrained", "trained", "unfamiliar", "training", "fit")
             )
-            rows.append([title, pair(untrained), pair(trained), f"{training:.0f} s", f"{fit:.0f} s"])
-    return table(["accuracy / macro F1", "untrained", "trained", "training", "whole fit"], rows)
+            times = [f"{training:.0f} s", f"{fit:.0f} s"]
+            rows.append([title, pair(untrained), pair(trained), f"{unfamiliar:.1f}", *times])
+    return table(["accuracy / macro F1", "untrained", "trained", "unfamiliar", "training", "whole fit"], rows)
 
 
 def honesty() -> str:
@@ -184,7 +187,8 @@ def main() -> None:
     given = parser.parse_args()
 
     print(f"{machine('torch', 'sentence-transformers')}. {DEFAULT_ENCODER}. Times are processor seconds.")
-    print("A whole fit follows `pick`: it trains, encodes the pool again, and solves for both encoders.\n")
+    print("A whole fit follows `pick`: it trains, encodes the pool again, and solves for both encoders.")
+    print("Unfamiliar are the test texts that the trained model would reject at a level of 0.05, in percent.\n")
     if "picked" in given.only:
         print(f"{sum(ROUNDS)} labels, picked in {len(ROUNDS)} rounds, and the pool:\n")
         print(comparison(picked_labels, given.sets))

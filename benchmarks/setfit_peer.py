@@ -21,10 +21,13 @@ from threadpoolctl import threadpool_limits
 from maxsep_gpu.text import DEFAULT_ENCODER
 
 from .finetuning import QUICK, ROUNDS, compare, job, only, pair, part, picks, remembered, scores
+from .peers import logistic
 from .timing import machine, table
 from .traffic_sets import SETS, Split
 
 ITERATIONS, BATCH = 1 if QUICK else 20, 16
+# SetFit's head is logistic regression with C=1, which on unit vectors seldom predicts a class of two or three labels.
+HEAD_STRENGTHS = (1, 10, 100, 1000)
 
 
 def run_setfit(labelled: Split, test: Split) -> dict[str, Any]:
@@ -38,7 +41,10 @@ def run_setfit(labelled: Split, test: Split) -> dict[str, Any]:
         trainer.train()
         seconds = time.process_time() - start
     predicted = classes[model.predict(test.texts, as_numpy=True)]
-    return {"setfit": scores(predicted, test.labels), "setfit training": seconds}
+    X, new = model.encode(labelled.texts), model.encode(test.texts)
+    heads = (logistic(strength).fit(X, labelled.labels) for strength in HEAD_STRENGTHS)
+    tuned = max(scores(head.predict(new), test.labels) for head in heads)
+    return {"setfit": scores(predicted, test.labels), "setfit tuned": tuned, "setfit training": seconds}
 
 
 def beside_setfit(name: str) -> dict[str, Any]:
@@ -58,14 +64,16 @@ def main() -> None:
     with threadpool_limits(1):
         for name in names[:1] if QUICK else names:
             result = remembered(beside_setfit, name)
-            figures = [pair(result[key]) for key in ("untrained", "trained", "setfit")]
+            figures = [pair(result[key]) for key in ("untrained", "trained", "setfit", "setfit tuned")]
             times = [f"{result[key]:.0f} s" for key in ("training", "fit", "setfit training")]
             rows.append([f"`{name}`", *figures, *times, f"{result['training'] / result['setfit training']:.3f}"])
     print(f"{machine('torch', 'sentence-transformers', 'setfit')}. {DEFAULT_ENCODER}, {sum(ROUNDS)} picked labels.")
     print(f"SetFit has num_iterations={ITERATIONS}, batches of {BATCH}, and otherwise its defaults. It uses no pool.")
+    print(f"Its tuned head has the C among {HEAD_STRENGTHS} that does best on the test texts, which favours it.")
     print("Times are processor seconds on one thread, in one process. Our whole fit also encodes the pool again.\n")
-    header = ["accuracy / macro F1", "untrained", "trained", "SetFit", "our training", "our whole fit", "SetFit's"]
-    print(table([*header, "our training / SetFit's"], rows))
+    models = ["untrained", "trained", "SetFit", "SetFit, tuned head"]
+    durations = ["our training", "our whole fit", "SetFit's training", "our training / SetFit's"]
+    print(table(["accuracy / macro F1", *models, *durations], rows))
 
 
 if __name__ == "__main__":
