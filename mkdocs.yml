@@ -29,7 +29,6 @@ nav:
       - docs/few-labels.md
       - docs/trust.md
       - docs/text.md
-      - docs/finetuning.md
       - docs/classifier.md
       - docs/shipping.md
   - Prototypes and ESZSL:
@@ -39,7 +38,6 @@ nav:
       - docs/gpu.md
   - Reference:
       - docs/reference.md
-      - docs/labels.md
       - docs/command-line-files.md
       - docs/model-format.md
       - docs/comparison.md

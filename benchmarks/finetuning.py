@@ -1,6 +1,6 @@
 """`TextClassifier(finetune=True)` beside the untrained encoder, on the sets in the folder `traffic` of MAXSEP_DATA.
 
-A whole run takes about an hour of one core. Each result is kept in the folder that MAXSEP_CACHE names, if it is set,
+A whole run takes over an hour of one core. Each result is kept in the folder that MAXSEP_CACHE names, if it is set,
 so a run that was stopped goes on where it was. Empty that folder after a change to the library.
 """
 

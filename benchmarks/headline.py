@@ -15,7 +15,7 @@ RESULTS = Path(__file__).with_name("results")
 COLUMNS = {
     "Logistic regression, random rows": ("traffic", "logistic regression: random rows, last layer", "x", "#707070"),
     "The same, on our picks and features": ("traffic", "logistic regression: our picks, all layers", "+", "#707070"),
-    "SetFit, on our picks": ("setfit_peer", "SetFit", "s", "#c8641b"),
+    "SetFit, on our picks": ("setfit_peer", "SetFit, tuned head", "s", "#c8641b"),
     "Ours": ("traffic", "ours", "o", "#6aa5dc"),
     "Ours, with `--finetune`": ("finetuning", "trained", "D", "#14508f"),
 }

@@ -1,6 +1,6 @@
 """SetFit beside `TextClassifier(finetune=True)`, with the same encoder and the same picked labels: pip install setfit
 
-A set takes about ten minutes of one core, so CI does not run this. Both train in one process on one thread, and the
+A set takes 8 to 20 minutes of one core, so CI does not run this. Both train in one process on one thread, and the
 times are that process's processor seconds, which other work on the machine hardly changes. Results are kept as in
 `benchmarks.finetuning`.
 """

@@ -21,7 +21,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SNIPPET = re.compile(r"^```(python|sh)\n(.*?)^```\n(?:\n```(text|console)\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
 NEEDS_CUPY = r"\bcupy\b|--device cuda"
 NEEDS_ENCODER = r"\bText(Classifier|Encoder)\b|^maxsep embed"
-OPTIONAL = r"(?m)^(?:import|from) (torch|jax|dask|pandas|onnxruntime|sentence_transformers)\b"
+OPTIONAL = r"(?m)^(?:import|from) (torch|jax|dask|pandas|onnxruntime)\b"
 
 
 def pages_with(pattern):
