@@ -1,4 +1,4 @@
-"""Four encoders with both settings of `layers`: the accuracy from 300 labels, and the speed.
+"""Four encoders with both settings of `layers`: the table of docs/text.md.
 
 The labels are picked in three rounds of 100, and the rest of the pool has none. The texts are three sets in the folder
 `traffic` of MAXSEP_DATA. With --quick, only the default encoder runs, so that no other is downloaded.
@@ -12,17 +12,18 @@ import maxsep_gpu as ms
 from maxsep_gpu.text import DEFAULT_ENCODER
 from maxsep_gpu.text._opening import open_encoder
 
-from .timing import machine, options, race, table
+from .jobs import DATA
+from .manual import publish
+from .timing import machine, race, table
 from .traffic_sets import features, read
 
-ENCODERS = (
-    DEFAULT_ENCODER,
-    "sentence-transformers/all-mpnet-base-v2",
-    "intfloat/e5-small-v2",
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-)
+ENCODERS = {
+    DEFAULT_ENCODER: "speed, and topics",
+    "intfloat/e5-small-v2": "classes of form, such as question types",
+    "sentence-transformers/all-mpnet-base-v2": "a larger model, if you have a GPU",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "other languages",
+}
 SETS = ("hwu64", "atis", "trec")
-LAYERS = ("last", "all")
 
 
 def accuracy(name: str, encoder: str, layers: str, picks: int, rows: int | None = None) -> float:
@@ -36,24 +37,22 @@ def accuracy(name: str, encoder: str, layers: str, picks: int, rows: int | None 
     return 100 * model.score(features(test_texts[:rows], layers, encoder), truth[:rows])
 
 
-def texts_a_second(encoders: tuple[str, ...], rows: int) -> dict[tuple[str, str], float]:
+def texts_a_second(names: tuple[str, ...], rows: int) -> dict[str, float]:
     texts = [text for name in SETS for text in read(name, "test")[0][:rows]]
-    loaded = {encoder: open_encoder(encoder, "cpu") for encoder in encoders}
-    runs = {(name, layers): partial(loaded[name].rows, texts, layers) for name in encoders for layers in LAYERS}
-    return {setting: len(texts) / seconds for setting, seconds in race(runs, rounds=1).items()}
+    runs = {name: partial(open_encoder(name, "cpu").rows, texts, "all") for name in names}
+    return {name: len(texts) / seconds for name, seconds in race(runs, rounds=1).items()}
 
 
-def main() -> None:
-    quick = options(__doc__).quick
-    encoders, picks, rows = (ENCODERS[:1], 10, 60) if quick else (ENCODERS, 100, None)
-    print(f"{machine('sentence-transformers', 'torch')}. Accuracy in percent, and speed on the CPU.\n")
+def encoders(quick: bool) -> str:
+    names, picks, rows = ((DEFAULT_ENCODER,), 10, 60) if quick else (tuple(ENCODERS), 100, None)
     lines = []
-    for (encoder, layers), speed in texts_a_second(encoders, 4 if quick else 64).items():
-        figures = [accuracy(name, encoder, layers, picks, rows) for name in SETS]
-        cells = (f"{figure:.1f}" for figure in (*figures, np.mean(figures)))
-        lines.append([f"`{encoder}`", layers, *cells, f"{speed:.0f}"])
-    print(table(["encoder", "layers", *SETS, "mean", "texts a second"], lines))
+    for encoder, speed in texts_a_second(names, 4 if quick else 64).items():
+        pairs = ([accuracy(name, encoder, layers, picks, rows) for layers in ("all", "last")] for name in SETS)
+        cells = ("{:.1f} ({:.1f})".format(*pair) for pair in pairs)
+        lines.append([f"`{encoder}`", *cells, f"{speed:.0f}", ENCODERS[encoder]])
+    header = ["Encoder", *map(str.upper, SETS), "Texts a second", "Choose it for"]
+    return f"{table(header, lines)}\n{machine('sentence-transformers', 'torch')}.\n"
 
 
 if __name__ == "__main__":
-    main()
+    publish(__doc__, "text.md", [DATA / "traffic"], {"encoders": encoders})

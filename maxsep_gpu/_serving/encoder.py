@@ -23,6 +23,8 @@ def copy_for_export(encoder: Encoder) -> Encoder:
     if (size := 4 * sum(weights.numel() for weights in encoder.model.parameters())) > LARGEST_FILE:
         raise UnexportableError(f"its weights take {size / 1e9:.1f} GB, but an ONNX graph holds at most 2.1 GB")
     model = copy.deepcopy(encoder.model).to("cpu")
+    # Fused attention becomes more operators than the plain formula does, and T5's cannot be traced at all.
+    model[0].auto_model.set_attn_implementation("eager")
     for step in model:
         if isinstance(step, Pooling):
             vars(step)["_exclude_prompt_from_mask"] = _without_prompt
