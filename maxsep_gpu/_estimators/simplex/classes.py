@@ -35,11 +35,12 @@ class Classes:
     def loss(self, left_out: LeftOut, examples: "Examples", balanced: Balanced) -> float:
         return _fit_link(Evidence(examples.sizes, examples.seen, left_out), balanced)[2]
 
-    def without_own_weight(self, scores: np.ndarray, own: np.ndarray, model: Model) -> np.ndarray:
+    def without_own_weight(self, scores: np.ndarray, own: np.ndarray, model: Model, examples: "Examples") -> np.ndarray:
         """Left-out scores as they would be if the weights `own`, (rows, C), had not entered the classes' factors."""
         own, places = np.unique(own, axis=0, return_inverse=True)
         sizes = np.where(model.final.sizes - own > 1e-9 * own, model.final.sizes - own, 0)
-        factors = np.stack([class_factors(row, model.final.seen, model.balanced) for row in sizes])
+        seen = examples.row_sizes - own > 1e-9 * own
+        factors = np.stack([class_factors(*row, model.balanced) for row in zip(sizes, seen, strict=True)])
         return rebalanced(scores, factors[places.reshape(-1)], model.factors)
 
     def calibrated(self, model: Model, examples: "Examples") -> Model:

@@ -93,7 +93,7 @@ def solve(
         return pool.learn(model, scores, judges)
     if judges and (judged := solution.judged) is not None:
         means, weights = replace(rows, targets=examples.targets()).group_means(judges.groups, len(judged))
-        scores = head.without_own_weight(judged.scores, means.toarray() * weights[:, None], model)
+        scores = head.without_own_weight(judged.scores, means.toarray() * weights[:, None], model, examples)
         model = model.judged_by(replace(judged, scores=scores), judges, rows)
     return head.calibrated(model, examples), examples.y
 

@@ -31,7 +31,7 @@ class Tags:
     def loss(self, left_out: LeftOut, examples: "Examples", balanced: Balanced) -> float:
         return fit_tag_curve(left_out, _frequencies(examples))[2]
 
-    def without_own_weight(self, scores: np.ndarray, own: np.ndarray, model: Model) -> np.ndarray:
+    def without_own_weight(self, scores: np.ndarray, own: np.ndarray, model: Model, examples: "Examples") -> np.ndarray:
         """Tags are not balanced."""
         return scores
 

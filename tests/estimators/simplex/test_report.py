@@ -50,6 +50,13 @@ def test_without_a_pool_each_is_scored_by_a_fit_to_the_others():
         close(scores, Reference(X[others], TRUTH[others], gamma=model.gamma_).scores(X[[row]])[0], 1e-6)
 
 
+def test_the_only_row_of_a_named_class_is_scored_as_if_the_class_had_only_its_name():
+    labels, names = np.append(4, TRUTH[1:]), {4: X[0] + 0.3}
+    model = SimplexClassifier(names).fit(X, labels, random_rows=[0])
+    without = Reference(X[1:], labels[1:], signatures=list(names.items()), gamma=model.gamma_)
+    close(judged_scores(model), without.scores(X[:1]), 1e-6)
+
+
 @pytest.mark.parametrize("labels", [y, TRUTH])
 def test_they_train_the_model_too(labels):
     scores = [SimplexClassifier().fit(X, labels, random_rows=rows).decision_function(QUERIES) for rows in (DRAWN, None)]
